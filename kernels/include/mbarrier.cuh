@@ -1,0 +1,60 @@
+// mbarrier. Barriers are named by their shared address.
+#pragma once
+#include "common.cuh"
+
+#ifndef WAIT_SECONDS
+#define WAIT_SECONDS 10
+#endif
+
+DEVICE void mbarrier_init(u32 barrier, u32 count) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(count) : "memory");
+}
+
+DEVICE void mbarrier_arrive(u32 barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+// `barrier` may be in any block of the cluster.
+DEVICE void mbarrier_arrive_cluster(u32 barrier) {
+  asm volatile("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+DEVICE void mbarrier_arrive_expect_tx(u32 barrier, u32 bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+}
+
+// Whose writes a wait must see: its own block's, or any block's of the cluster.
+enum class Scope { cta, cluster };
+
+template <Scope scope = Scope::cta>
+DEVICE bool mbarrier_try_wait(u32 barrier, u32 parity) {
+  u32 done;
+  if constexpr (scope == Scope::cta)
+    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+                 : "=r"(done) : "r"(barrier), "r"(parity) : "memory");
+  else
+    asm volatile("{.reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 p, [%1], %2;"
+                 " selp.u32 %0, 1, 0, p;}"
+                 : "=r"(done) : "r"(barrier), "r"(parity) : "memory");
+  return done;
+}
+
+// Where a wait that gives up records {source line, barrier, parity, thread}, then {block x, y, z}.
+// The host points this at its own memory, which outlives the trap.
+__device__ uint4* stuck_wait_record;
+
+// Waits for the phase of this parity to complete, and traps after WAIT_SECONDS.
+template <Scope scope = Scope::cta>
+DEVICE void mbarrier_wait(u32 barrier, u32 parity, u32 line = __builtin_LINE()) {
+  if (mbarrier_try_wait<scope>(barrier, parity)) return;
+  const u64 deadline = globaltimer() + static_cast<u64>(WAIT_SECONDS * 1e9);
+  while (!mbarrier_try_wait<scope>(barrier, parity)) {
+    if (globaltimer() < deadline) continue;
+    if (uint4* record = stuck_wait_record) {
+      record[0] = {line, barrier, parity, threadIdx.x};
+      record[1] = {blockIdx.x, blockIdx.y, blockIdx.z, 0};
+      __threadfence_system();
+    }
+    __trap();
+  }
+}

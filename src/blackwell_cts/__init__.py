@@ -1,0 +1,32 @@
+"""A conformance suite for NVIDIA Blackwell, and the two kinds of device that it runs on."""
+
+from blackwell_cts.device import Buffer, Device, Kernel, Module
+from blackwell_cts.devices import open_device
+from blackwell_cts.errors import (
+    CompileError,
+    DeviceLost,
+    KernelFault,
+    LaunchError,
+    TensorMapError,
+    UnsupportedInstruction,
+    UnusableEnvironment,
+)
+from blackwell_cts.tensor_map import TensorMap
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Buffer",
+    "CompileError",
+    "Device",
+    "DeviceLost",
+    "Kernel",
+    "KernelFault",
+    "LaunchError",
+    "Module",
+    "TensorMap",
+    "TensorMapError",
+    "UnsupportedInstruction",
+    "UnusableEnvironment",
+    "open_device",
+]

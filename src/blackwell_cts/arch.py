@@ -1,0 +1,41 @@
+"""Which target has which feature."""
+
+TARGETS = ("sm_90a", "sm_100a", "sm_103a", "sm_110a", "sm_120a", "sm_121a")
+
+_BLACKWELL = TARGETS[1:]
+_TCGEN05 = ("sm_100a", "sm_103a", "sm_110a")
+
+FEATURES: dict[str, tuple[str, ...]] = {
+    "tma": TARGETS,
+    "tma_gather4": _BLACKWELL,
+    "tma_im2col_w": _BLACKWELL,
+    "tma_scatter4": _TCGEN05,
+    "tma_im2col_w128": _TCGEN05,
+    "tma_cta_group": _TCGEN05,
+    "tma_atom_swizzle": _TCGEN05,
+    "tma_packed_types": _TCGEN05,
+    "cluster_launch_control": _BLACKWELL,
+    "tcgen05": _TCGEN05,
+    "tcgen05_i8": ("sm_100a", "sm_110a"),
+    "tcgen05_ld_red": ("sm_103a", "sm_110a"),
+    "tcgen05_scale_input_d": ("sm_100a", "sm_103a"),
+    "wgmma": ("sm_90a",),
+    "cvt_narrow": _BLACKWELL,
+    "cvt_rs": ("sm_100a", "sm_103a"),
+    "attention": ("sm_90a", *_TCGEN05),
+}
+
+
+def has(target: str, feature: str) -> bool:
+    return target in FEATURES[feature]
+
+
+def target_of(major: int, minor: int) -> str | None:
+    """The target for a compute capability, or None if the suite does not support it."""
+    target = f"sm_{major}{minor}a"
+    return target if target in TARGETS else None
+
+
+def max_shared_bytes(target: str) -> int:
+    """The most shared memory that one block can have."""
+    return (99 if target in ("sm_120a", "sm_121a") else 227) * 1024

@@ -1,0 +1,45 @@
+"""Compiled code on disk. An entry is whole or absent, whatever happens to the process that writes it."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Binary:
+    ptx: str
+    cubin: bytes
+    log: str
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("BLACKWELL_CTS_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "blackwell-cts"
+
+
+def cached(key: object, build: Callable[[], Binary]) -> Binary:
+    """The entry for `repr(key)`, built and stored if it is missing or damaged."""
+    path = cache_folder() / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.zip"
+    with contextlib.suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(path) as entry:
+        return Binary(entry.read("ptx").decode(), entry.read("cubin"), entry.read("log").decode())
+    binary = build()
+    with contextlib.suppress(OSError):  # a full or read-only cache costs only time
+        _store(path, binary)
+    return binary
+
+
+def _store(path: Path, binary: Binary) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Path(scratch) / path.name
+        with zipfile.ZipFile(draft, "w") as entry:
+            entry.writestr("ptx", binary.ptx)
+            entry.writestr("cubin", binary.cubin)
+            entry.writestr("log", binary.log)
+        draft.replace(path)

@@ -1,0 +1,109 @@
+"""The checks that cases end in. Each failure says how many elements differ, where, and by what."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blackwell_cts.formats import Array, bits
+
+_SHOWN = 8
+
+
+class Mismatch(AssertionError):
+    """`wrong` marks the elements that differ, for reports to draw."""
+
+    def __init__(self, message: str, wrong: Array) -> None:
+        super().__init__(message)
+        self.wrong = wrong
+
+
+@dataclass
+class Record:
+    """What was checked during one case."""
+
+    checks: int = 0
+    exact: bool = True  # whether every conforming device gives the same digest
+    _hash: "hashlib._Hash" = field(default_factory=hashlib.sha256)
+
+    @property
+    def digest(self) -> str | None:
+        return self._hash.hexdigest()[:16] if self.checks else None
+
+
+_records: list[Record] = []
+
+
+@contextmanager
+def recording() -> Iterator[Record]:
+    _records.append(Record())
+    try:
+        yield _records[-1]
+    finally:
+        _records.pop()
+
+
+def assert_same_bits(actual: Array, expected: Array, what: str = "result", *, where: ArrayLike | None = None) -> None:
+    """Shapes, dtypes and bits are equal. `where` leaves out elements that the specification leaves open."""
+    __tracebackhide__ = True
+    if actual.dtype != expected.dtype:
+        raise AssertionError(f"{what} is {actual.dtype}, but {expected.dtype} was expected")
+    _check_shapes(actual, expected, what)
+    got, want = bits(actual), bits(expected)
+    wrong = got != want
+    if where is not None:
+        checked = np.broadcast_to(np.asarray(where, bool), actual.shape)
+        if not checked.any():
+            raise AssertionError(f"`where` leaves nothing of {what} to check")
+        wrong &= checked
+    _record(got if where is None else got[checked], exact=True)
+    if wrong.any():
+        width = 2 + 2 * actual.itemsize
+        lines = [
+            f"{list(at)}: got {got[at]:#0{width}x} ({actual[at]}), expected {want[at]:#0{width}x} ({expected[at]})"
+            for at in _first(wrong)
+        ]
+        flipped = np.bitwise_or.reduce((got ^ want)[wrong])
+        raise _mismatch(what, "differ", wrong, [*lines, f"bits that differ anywhere: {flipped:#0{width}x}"])
+
+
+def assert_within(actual: Array, expected: Array, bound: ArrayLike, what: str = "result") -> None:
+    """Each element is within its bound of a float64 reference. An infinity or NaN must be matched by its like."""
+    __tracebackhide__ = True
+    _check_shapes(actual, expected, what)
+    _record(actual, exact=False)
+    with np.errstate(invalid="ignore"):
+        got, want = actual.astype(np.float64), expected.astype(np.float64)
+        bounds = np.broadcast_to(np.asarray(bound, np.float64), want.shape)
+        finite = np.isfinite(want)
+        if not np.isfinite(bounds[finite]).all():
+            raise AssertionError(f"the bound on {what} is not finite, so it would check nothing")
+        wrong = ~np.where(finite, np.abs(got - want) <= bounds, (got == want) | (np.isnan(got) & np.isnan(want)))
+    if wrong.any():
+        lines = [f"{list(at)}: got {got[at]:.9g}, expected {want[at]:.9g} +- {bounds[at]:.3g}" for at in _first(wrong)]
+        raise _mismatch(what, "are out of bounds", wrong, lines)
+
+
+def _check_shapes(actual: Array, expected: Array, what: str) -> None:
+    if actual.shape != expected.shape:
+        raise AssertionError(f"{what} has shape {actual.shape}, but {expected.shape} was expected")
+    if not actual.size:
+        raise AssertionError(f"{what} is empty, so nothing would be checked")
+
+
+def _record(actual: Array, exact: bool) -> None:
+    for record in _records:
+        record.checks += 1
+        record.exact &= exact
+        record._hash.update(actual.tobytes())
+
+
+def _first(wrong: Array) -> list[tuple[int, ...]]:
+    return [tuple(map(int, at)) for at in np.argwhere(wrong)[:_SHOWN]]
+
+
+def _mismatch(what: str, verb: str, wrong: Array, lines: list[str]) -> Mismatch:
+    return Mismatch("\n  ".join([f"{what}: {wrong.sum()} of {wrong.size} elements {verb}, first at", *lines]), wrong)

@@ -1,0 +1,94 @@
+"""CUDA source and PTX text to cubins, through NVRTC and nvJitLink. Neither needs a driver."""
+
+import functools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from cuda.bindings import nvjitlink, nvrtc
+
+from blackwell_cts.cache import Binary, cached
+from blackwell_cts.errors import CompileError
+from blackwell_cts.paths import KERNELS
+
+_INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+
+
+@functools.cache
+def nvrtc_version() -> str:
+    _, major, minor = nvrtc.nvrtcVersion()
+    return f"{major}.{minor}"
+
+
+def compile_cuda(source: str | Path, target: str, options: Sequence[str] = ()) -> Binary:
+    """Compile source text or a file. `options` are NVRTC's own, such as `-DN=4` and `-Ifolder`."""
+    folders = [Path(option[2:]) for option in options if option.startswith("-I")] + [KERNELS / "include"]
+    if isinstance(source, Path):
+        name, text = str(source), source.read_text(encoding="utf-8-sig", errors="replace")
+        folders.insert(0, source.parent)
+    else:
+        name, text = "source.cu", source
+    # A real target, unlike a virtual one, runs the assembler, which refuses what the target lacks.
+    flags = [f"-arch={target}", "-std=c++20", "-lineinfo", *(f"-I{folder}" for folder in folders), *options]
+    key = (nvrtc_version(), name, text, flags, _headers(text, folders))
+    return cached(key, lambda: _run_nvrtc(name, text, flags))
+
+
+def assemble_ptx(ptx: str, target: str, options: Sequence[str] = ()) -> Binary:
+    """Assemble PTX text. `options` are nvJitLink's own, such as `-O0`."""
+    flags = [f"-arch={target}", *options]
+    return cached((nvjitlink.version(), ptx, flags), lambda: _run_nvjitlink(ptx, flags))
+
+
+def _headers(text: str, folders: Sequence[Path]) -> dict[Path, str]:
+    """Every file that `text` may include, directly or not, with its contents."""
+    found: dict[Path, str] = {}
+    unread = [(text, folders[0])]
+    while unread:
+        text, beside = unread.pop()
+        for name in _INCLUDE.findall(text):
+            for path in (folder / name for folder in (beside, *folders)):
+                if path.is_file() and (path := path.resolve()) not in found:
+                    found[path] = path.read_text(errors="replace")
+                    unread.append((found[path], path.parent))
+    return found
+
+
+def _run_nvrtc(name: str, text: str, flags: Sequence[str]) -> Binary:
+    _, program = nvrtc.nvrtcCreateProgram(text.encode(), name.encode(), 0, [], [])
+
+    def output(part: str) -> bytes:
+        _, size = getattr(nvrtc, f"nvrtcGet{part}Size")(program)
+        buffer = bytearray(size)
+        getattr(nvrtc, f"nvrtcGet{part}")(program, buffer)
+        return bytes(buffer)
+
+    try:
+        (result,) = nvrtc.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])
+        log = _text(output("ProgramLog"))
+        if result != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            raise CompileError(f"NVRTC {nvrtc_version()} could not compile {name} ({flags[0]}):\n{log}")
+        return Binary(_text(output("PTX")), output("CUBIN"), log)
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+def _run_nvjitlink(ptx: str, flags: Sequence[str]) -> Binary:
+    linker = nvjitlink.create(len(flags), list(flags))
+    try:
+        data = ptx.encode() + b"\0"
+        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, data, len(data), "source.ptx")
+        nvjitlink.complete(linker)
+        cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
+        nvjitlink.get_linked_cubin(linker, cubin)
+        return Binary(ptx, bytes(cubin), "")
+    except nvjitlink.nvJitLinkError as error:
+        log = bytearray(nvjitlink.get_error_log_size(linker))
+        nvjitlink.get_error_log(linker, log)
+        raise CompileError(f"the assembler refused the PTX ({flags[0]}): {error}\n{_text(log)}") from None
+    finally:
+        nvjitlink.destroy(linker)
+
+
+def _text(data: bytes | bytearray) -> str:
+    return data.rstrip(b"\0").decode(errors="replace")

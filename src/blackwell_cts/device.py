@@ -1,0 +1,286 @@
+"""The interface that a GPU and the model share. A backend supplies the abstract methods at the end of `Device`."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from blackwell_cts import arch, compiler, tensor_map_rules
+from blackwell_cts.cache import Binary
+from blackwell_cts.errors import LaunchError, TensorMapError
+from blackwell_cts.formats import Array, DType
+from blackwell_cts.paths import KERNELS
+from blackwell_cts.signature import Extent, Launch, Signature, read_signatures
+from blackwell_cts.tensor_map import Im2col, Im2colWide, MapFields, TensorMap, Tiled, element_type
+
+POISON = 0xCD  # every byte of an output that no kernel has written
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    name: str  # as `--device` spells it: "gpu:0", "model:sm_100a"
+    target: str
+    is_hardware: bool
+    product: str
+    sm_count: int
+    uuid: str = ""
+    driver: str = ""
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A C-contiguous array in global memory. It lives until the device's `release()`."""
+
+    device: "Device"
+    address: int
+    shape: tuple[int, ...]
+    dtype: DType
+    generation: int
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def numpy(self) -> Array:
+        return self.read(0, self.nbytes).view(self.dtype).reshape(self.shape)
+
+    def read(self, offset: int, size: int) -> Array:
+        """A copy of `size` bytes, from `offset` bytes in."""
+        self._check_range(offset, size)
+        return self.device._read(self.address + offset, size)
+
+    def write(self, host: ArrayLike, offset: int = 0) -> None:
+        """Copy an array's bytes to `offset` bytes in."""
+        data = np.ascontiguousarray(host).reshape(-1).view(np.uint8)
+        self._check_range(offset, data.size)
+        self.device._write(self.address + offset, data)
+
+    def _check_range(self, offset: int, size: int) -> None:
+        if self.generation != self.device.generation:
+            raise ValueError("this buffer has been released: buffers last for one test")
+        if not 0 <= offset <= offset + size <= self.nbytes:
+            raise ValueError(f"bytes {offset} to {offset + size} are not all within this buffer of {self.nbytes}")
+
+
+class Module:
+    """Code compiled for one device's target."""
+
+    def __init__(self, device: "Device", binary: Binary, source: str | None = None) -> None:
+        self.device = device
+        self.binary = binary
+        self.source = source  # CUDA that was given as text, for messages to quote
+        self.signatures = read_signatures(binary.ptx)
+
+    @property
+    def ptx(self) -> str:
+        return self.binary.ptx
+
+    def kernel(self, name: str) -> "Kernel":
+        if name not in self.signatures:
+            found = ", ".join(self.signatures) or "none"
+            raise LaunchError(f'no kernel is named {name} (is it declared extern "C"?); the kernels are: {found}')
+        return Kernel(self, self.signatures[name])
+
+    def set_variable(self, name: str, value: TensorMap | bytes | np.generic) -> None:
+        """Write the start of a `__constant__` or `__device__` variable."""
+        self.device._set_variable(self, name, value.tobytes() if isinstance(value, np.generic) else bytes(value))
+
+
+@dataclass(frozen=True)
+class Kernel:
+    module: Module
+    signature: Signature
+
+    def launch(
+        self,
+        *arguments: Buffer | TensorMap | np.generic | bytes,
+        grid: Extent = 1,
+        block: Extent = 32,
+        shared: int = 0,
+        cluster: Extent = 1,
+        repeat: int = 1,
+        timeout: float | None = None,
+    ) -> float:
+        """Run `repeat` launches back to back, to their end, and return the mean seconds that one took.
+
+        `timeout` is the deadline for them all, in seconds; the default is the device's.
+        """
+        device = self.module.device
+        packed = self.signature.pack([self._plain(argument) for argument in arguments])
+        if not 0 <= shared <= device.max_shared:
+            raise LaunchError(f"shared={shared} is not within the {device.max_shared} bytes that {device.target} has")
+        if repeat < 1:
+            raise LaunchError(f"repeat={repeat} must be at least 1")
+        dimensions = self.signature.dimensions(grid, block, cluster)
+        device.launches += 1
+        return device._launch(self, Launch(packed, *dimensions, int(shared), repeat, timeout or device.timeout))
+
+    def _plain(self, argument: object) -> object:
+        if isinstance(argument, Buffer):
+            if argument.device is not self.module.device or argument.generation != argument.device.generation:
+                raise LaunchError(f"a buffer given to {self.signature.name} is another device's, or has been released")
+            return np.uint64(argument.address)
+        return bytes(argument) if isinstance(argument, TensorMap) else argument
+
+
+class Device(ABC):
+    def __init__(self, info: DeviceInfo, timeout: float) -> None:
+        self.info = info
+        self.timeout = timeout
+        self.strict = False  # the model also demands the fences that compilers omit
+        self.allow: frozenset[str] = frozenset()  # findings that the model lets pass
+        self.launches = 0
+        self.encodes = 0
+        self.generation = 0
+        self._suite_modules: dict[tuple[str, ...], Module] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<{self.info.name}>"
+
+    @property
+    def target(self) -> str:
+        return self.info.target
+
+    @property
+    def max_shared(self) -> int:
+        return arch.max_shared_bytes(self.target)
+
+    def has(self, feature: str) -> bool:
+        return arch.has(self.target, feature)
+
+    # Memory
+
+    def empty(self, shape: int | Sequence[int], dtype: DTypeLike, *, unmapped_after: bool = False) -> Buffer:
+        """A buffer of unspecified contents, which costs the host nothing until it is touched.
+
+        It is 1,024-byte aligned, with guard bytes round it and 128 KiB of mapped memory after it.
+        With `unmapped_after`, its size must be a multiple of 256 and it ends at an unmapped page instead.
+        """
+        shape = tuple(map(int, shape)) if isinstance(shape, Sequence) else (int(shape),)
+        dtype = np.dtype(dtype)
+        size = math.prod(shape) * dtype.itemsize
+        if min(shape, default=0) < 0 or dtype.hasobject:
+            raise ValueError(f"cannot allocate shape {shape} of {dtype}")
+        if unmapped_after and size % 256:
+            raise ValueError(f"a buffer that ends at an unmapped page needs a multiple of 256 bytes, not {size}")
+        return Buffer(self, self._allocate(size, unmapped_after), shape, dtype, self.generation)
+
+    def array(self, host: ArrayLike) -> Buffer:
+        """A buffer that holds a C-contiguous copy of `host`."""
+        host = np.asarray(host)
+        buffer = self.empty(host.shape, host.dtype)
+        buffer.write(host)
+        return buffer
+
+    def output(self, shape: int | Sequence[int], dtype: DTypeLike) -> Buffer:
+        """A buffer of `POISON` bytes, so that an element which is never written shows."""
+        buffer = self.empty(shape, dtype)
+        buffer.write(np.full(buffer.nbytes, POISON, np.uint8))
+        return buffer
+
+    def release(self) -> None:
+        """Free every buffer."""
+        self.generation += 1
+        self._release()
+
+    # Tensor maps
+
+    def tensor_map(self, tensor: Buffer, box: Sequence[int], **fields: Any) -> TensorMap:
+        """A tiled map of a whole buffer. `box` and `element_strides` are in numpy's axis order."""
+        dims = tensor.shape[::-1]
+        described = {
+            "address": tensor.address,
+            "dtype": element_type(tensor.dtype),
+            "dims": dims,
+            "strides": [math.prod(dims[:axis]) * tensor.dtype.itemsize for axis in range(1, len(dims))],
+            "box": box[::-1],
+            "element_strides": fields.pop("element_strides", [1] * len(dims))[::-1],
+        }
+        return self.encode_tiled(**described | fields)
+
+    def encode_tiled(self, **fields: Any) -> TensorMap:
+        return self.encode(Tiled(**fields))
+
+    def encode_im2col(self, **fields: Any) -> TensorMap:
+        return self.encode(Im2col(**fields))
+
+    def encode_im2col_wide(self, **fields: Any) -> TensorMap:
+        return self.encode(Im2colWide(**fields))
+
+    def encode(self, fields: MapFields) -> TensorMap:
+        tensor_map_rules.check_expressible(fields)
+        return self._accepted(fields, self._encode(fields))
+
+    def replace_address(self, tensor_map: TensorMap, address: int) -> TensorMap:
+        """A copy of a map after cuTensorMapReplaceAddress."""
+        fields = replace(tensor_map.fields, address=address)
+        tensor_map_rules.check_expressible(fields)
+        return self._accepted(fields, self._replace_address(tensor_map, address))
+
+    def _accepted(self, fields: MapFields, encoded: bytes | None) -> TensorMap:
+        self.encodes += 1
+        if encoded is None:
+            broken = tensor_map_rules.violations(fields, self.target) or [f"it breaks no known rule: {fields}"]
+            raise TensorMapError("\n  ".join([f"{self.info.name} refused the tensor map:", *broken]))
+        return TensorMap(fields, encoded)
+
+    # Code
+
+    def compile(self, source: str | Path, options: Sequence[str] = ()) -> Module:
+        """Compile CUDA source, given as text or as a file, with NVRTC's `options`."""
+        binary = compiler.compile_cuda(source, self.target, options)
+        return Module(self, binary, source if isinstance(source, str) else None)
+
+    def load_ptx(self, text: str, options: Sequence[str] = ()) -> Module:
+        return Module(self, compiler.assemble_ptx(text, self.target, options))
+
+    def module(self, path: str, **defines: object) -> Module:
+        """One of the suite's own files under `kernels/`, compiled once for each set of macros."""
+        options = [f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in defines.items()]
+        key = (path, *sorted(options))
+        if key not in self._suite_modules:
+            self._suite_modules[key] = self.compile(KERNELS / path, key[1:])
+        return self._suite_modules[key]
+
+    # The backend
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _allocate(self, size: int, unmapped_after: bool) -> int: ...
+
+    @abstractmethod
+    def _release(self) -> None: ...
+
+    @abstractmethod
+    def _read(self, address: int, size: int) -> Array:
+        """A writable uint8 copy."""
+
+    @abstractmethod
+    def _write(self, address: int, data: Array) -> None:
+        """Take a copy of uint8 `data`; the caller may change it afterwards."""
+
+    @abstractmethod
+    def _encode(self, fields: MapFields) -> bytes | None:
+        """The map's 128 bytes, or None for CUDA_ERROR_INVALID_VALUE."""
+
+    @abstractmethod
+    def _replace_address(self, tensor_map: TensorMap, address: int) -> bytes | None: ...
+
+    @abstractmethod
+    def _set_variable(self, module: Module, name: str, data: bytes) -> None: ...
+
+    @abstractmethod
+    def _launch(self, kernel: Kernel, launch: Launch) -> float: ...

@@ -1,0 +1,37 @@
+"""Everything that a device can raise."""
+
+
+class KernelFault(Exception):
+    """A kernel faulted, missed its deadline, or misused the hardware in a way that the model finds."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(kind, message)
+        self.kind = kind
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.message}"
+
+
+class TensorMapError(ValueError):
+    """The driver refused a tensor map with CUDA_ERROR_INVALID_VALUE, or on the model would have."""
+
+
+class LaunchError(ValueError):
+    """A launch's arguments or dimensions do not fit the kernel. Nothing ran."""
+
+
+class CompileError(Exception):
+    """NVRTC or the assembler refused the code. The message holds its log."""
+
+
+class UnsupportedInstruction(Exception):
+    """The PTX is legal but the model does not implement it, so this says nothing about the kernel."""
+
+
+class UnusableEnvironment(Exception):
+    """The machine cannot run the suite (no driver, no GPU, no memory). The message says what to do."""
+
+
+class DeviceLost(Exception):
+    """A GPU no longer runs even a trivial kernel."""

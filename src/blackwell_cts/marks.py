@@ -1,0 +1,85 @@
+"""What a conformance test says about itself: its cases, its specification, its needs and its evidence."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pytest
+
+from blackwell_cts.arch import FEATURES
+
+SPECIFICATIONS = {
+    "ptx": "https://docs.nvidia.com/cuda/parallel-thread-execution/#",
+    "driver": "https://docs.nvidia.com/cuda/cuda-driver-api/group__CUDA__TENSOR__MEMORY.html#",
+}
+
+
+@dataclass(frozen=True)
+class Marked:
+    value: Any
+    marks: Sequence[pytest.MarkDecorator]
+
+
+def marked(value: Any, *marks: pytest.MarkDecorator) -> Marked:
+    """A value or a row of `cases` whose cases carry marks of their own."""
+    return Marked(value, marks)
+
+
+def cases(*rows: dict[str, Any] | Marked, **axes: Iterable[Any]) -> pytest.MarkDecorator:
+    """Parametrize with key=value ids: each row (a dict of arguments) with every combination of the axes."""
+    choices = [[_marked(row) for row in rows]] if rows else []
+    for name, values in axes.items():
+        choices.append([Marked({name: value.value}, value.marks) for value in map(_marked, values)])
+    names = [name for choice in choices for name in choice[0].value]
+    params = []
+    for combination in itertools.product(*choices):
+        arguments = {name: value for part in combination for name, value in part.value.items()}
+        marks = [mark for part in combination for mark in part.marks]
+        label = "-".join(f"{name}={_label(arguments[name])}" for name in names)
+        params.append(pytest.param(*(arguments[name] for name in names), marks=marks, id=label))
+    return pytest.mark.parametrize(names, params)
+
+
+def spec(document: str, section: str) -> pytest.MarkDecorator:
+    """The section that a test checks, by its anchor."""
+    return pytest.mark.spec(SPECIFICATIONS[document] + section)
+
+
+def needs(*features: str) -> pytest.MarkDecorator:
+    """Skip the case, naming the feature, on a target that lacks one of these."""
+    if unknown := set(features) - set(FEATURES):
+        raise ValueError(f"unknown features {sorted(unknown)}; the known ones are {list(FEATURES)}")
+    return pytest.mark.needs(*features)
+
+
+# A case has the grade of its closest evidence mark that applies, and is provisional without one.
+# `when` names a feature: the mark then applies only to targets that have it.
+
+
+def silicon(gpu: str, *, when: str | None = None) -> pytest.MarkDecorator:
+    """This kernel and case have passed on the named GPU."""
+    return pytest.mark.evidence("silicon", gpu, when=when)
+
+
+def witness(source: str, *, when: str | None = None) -> pytest.MarkDecorator:
+    """The behaviour agrees with another compiler's code or a published recording, which is named."""
+    return pytest.mark.evidence("witness", source, when=when)
+
+
+def provisional(reason: str = "", *, when: str | None = None) -> pytest.MarkDecorator:
+    """The case rests on our reading of the specification alone."""
+    return pytest.mark.evidence("provisional", reason, when=when)
+
+
+def _marked(value: Any) -> Marked:
+    return value if isinstance(value, Marked) else Marked(value, ())
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, np.dtype):
+        return value.name
+    if type(value) in (tuple, list):
+        return ",".join(map(_label, value))
+    return str(getattr(value, "__name__", value))

@@ -1,0 +1,1 @@
+"""What each instruction must produce, in numpy alone. Nothing here is shared with the model."""

@@ -1,0 +1,122 @@
+"""What a kernel's PTX declares about its parameters and launch, and the check of a launch against it."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from blackwell_cts.errors import LaunchError
+
+Dim3: TypeAlias = tuple[int, int, int]
+Extent: TypeAlias = int | Sequence[int]
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?([^{]*)\{")
+_MAX_GRID = (2**31 - 1, 65535, 65535)
+_MAX_BLOCK = (1024, 1024, 64)
+_MAX_THREADS = 1024
+_MAX_CLUSTER_BLOCKS = 8
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: str  # as PTX spells it: "u64", "f32", or "b8" for a structure
+    size: int
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A launch that has been checked. `grid` counts blocks."""
+
+    arguments: tuple[bytes, ...]
+    grid: Dim3
+    block: Dim3
+    cluster: Dim3
+    shared: int
+    repeat: int
+    timeout: float
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    parameters: tuple[Parameter, ...]
+    required_block: Dim3 | None
+    largest_block: Dim3 | None
+    required_cluster: Dim3 | None
+
+    def pack(self, values: Sequence[object]) -> tuple[bytes, ...]:
+        """The bytes of each argument: a numpy scalar or `bytes`."""
+        if len(values) != len(self.parameters):
+            listed = ", ".join(f"{parameter.size} bytes" for parameter in self.parameters)
+            raise LaunchError(f"{self.name} takes {len(self.parameters)} arguments ({listed}), not {len(values)}")
+        return tuple(self._pack_one(index, value) for index, value in enumerate(values))
+
+    def _pack_one(self, index: int, value: object) -> bytes:
+        parameter = self.parameters[index]
+        which = f"argument {index} of {self.name}"
+        if not isinstance(value, np.generic | bytes):
+            raise LaunchError(
+                f"{which} has type {type(value).__name__}: pass a buffer from device.array(), a tensor map, "
+                "a numpy scalar such as np.int32(7), or bytes"
+            )
+        data = value.tobytes() if isinstance(value, np.generic) else value
+        if len(data) != parameter.size:
+            raise LaunchError(f"{which} has {len(data)} bytes, but the parameter takes {parameter.size}")
+        wrong_kinds = {"f": "iu", "u": "f", "s": "f"}.get(parameter.type[0], "")
+        if isinstance(value, np.generic) and value.dtype.kind in wrong_kinds and parameter.size >= 4:
+            raise LaunchError(f"{which} is {value.dtype}, but the parameter is .{parameter.type}")
+        return data
+
+    def dimensions(self, grid: Extent, block: Extent, cluster: Extent) -> tuple[Dim3, Dim3, Dim3]:
+        """The three extents, once they are known to suit the hardware and this kernel."""
+        grid, block = _extent("grid", grid, _MAX_GRID), _extent("block", block, _MAX_BLOCK)
+        cluster = _extent("cluster", cluster, _MAX_GRID)
+        if self.required_cluster and cluster == (1, 1, 1):
+            cluster = self.required_cluster
+        for what, given, required in ("block", block, self.required_block), ("cluster", cluster, self.required_cluster):
+            if required and given != required:
+                raise LaunchError(f"{self.name} requires {what}={required}, not {given}")
+        most_threads = math.prod(self.largest_block or (_MAX_THREADS,))
+        if math.prod(block) > most_threads:
+            raise LaunchError(f"block={block} has more than the {most_threads} threads that {self.name} can have")
+        if math.prod(cluster) > _MAX_CLUSTER_BLOCKS:
+            raise LaunchError(f"cluster={cluster} has more than {_MAX_CLUSTER_BLOCKS} blocks")
+        if any(blocks % size for blocks, size in zip(grid, cluster, strict=True)):
+            raise LaunchError(f"grid={grid} counts blocks, so it must be a multiple of cluster={cluster}")
+        return grid, block, cluster
+
+
+def read_signatures(ptx: str) -> dict[str, Signature]:
+    return {
+        name: Signature(
+            name,
+            tuple(_parameter(text) for text in parameters.split(",") if text.strip()),
+            *(_directive(directive, attributes) for directive in ("reqntid", "maxntid", "reqnctapercluster")),
+        )
+        for name, parameters, attributes in _ENTRY.findall(_COMMENT.sub("", ptx))
+    }
+
+
+def _parameter(text: str) -> Parameter:
+    ((kind, width, name, count),) = re.findall(r"\.([bsuf])(\d+)\b.*?([\w$%]+)\s*(?:\[(\d+)\])?\s*$", text, re.DOTALL)
+    return Parameter(name, kind + width, int(width) // 8 * int(count or 1))
+
+
+def _directive(name: str, attributes: str) -> Dim3 | None:
+    found = re.search(rf"\.{name}\s+([\d\s,]+)", attributes)
+    return _extent(name, [int(size) for size in found[1].split(",")], _MAX_GRID) if found else None
+
+
+def _extent(what: str, extent: Extent, limits: Dim3) -> Dim3:
+    sizes = list(extent) if isinstance(extent, Sequence) else [extent]
+    x, y, z, *excess = sizes + [1] * (3 - len(sizes))
+    if excess or not all(
+        isinstance(n, int | np.integer) and 1 <= n <= most for n, most in zip((x, y, z), limits, strict=True)
+    ):
+        raise LaunchError(f"{what}={extent} must be one to three integers, each from 1 up to {limits}")
+    return int(x), int(y), int(z)
