@@ -1,0 +1,87 @@
+"""mov, and conversions between addresses."""
+
+import numpy as np
+
+from blackwell_cts.formats import Array
+from blackwell_cts.model.addresses import RANK_SHIFT, WINDOW_SIZE, WINDOWS
+from blackwell_cts.model.op import TYPES, Op, Step, instruction
+from blackwell_cts.model.ptx.syntax import Variable, Vector
+from blackwell_cts.model.warp import Warp
+
+SPACES = ("global", "const", "local", "param", "param::entry", "shared", "shared::cta", "shared::cluster")
+
+
+@instruction("mov")
+def mov(op: Op) -> Step:
+    type = op.type()
+    if isinstance(op.operands[0], Vector):
+        return _unpack(op, type)
+    if isinstance(op.operands[1], Vector):
+        return _pack(op, type)
+    write, read = op.target(0, type), op.source(1, type)
+    return lambda warp: write(warp, read(warp))
+
+
+def _part_type(op: Op, vector: int, whole: str) -> str:
+    return f"b{8 * TYPES[whole].itemsize // len(op.items(vector))}"
+
+
+def _pack(op: Op, type: str) -> Step:
+    part = _part_type(op, 1, type)
+    write, readers = op.target(0, type), [op.source(item, part) for item in op.items(1)]
+    return lambda warp: write(warp, np.array([read(warp) for read in readers]).T.ravel().view(TYPES[type]))
+
+
+def _unpack(op: Op, type: str) -> Step:
+    part = _part_type(op, 0, type)
+    read, writers = op.source(1, type), [op.target(item, part) for item in op.items(0)]
+
+    def step(warp: Warp) -> None:
+        parts = np.ascontiguousarray(read(warp)).view(TYPES[part]).reshape(-1, len(writers)).T.copy()
+        for write, value in zip(writers, parts, strict=True):
+            write(warp, value)
+
+    return step
+
+
+@instruction("cvta")
+def cvta(op: Op) -> Step:
+    to_space, space, type = op.take("to"), op.need(*SPACES).partition("::")[0], op.type()
+    if isinstance(variable := op.operands[1], Variable):
+        space = op.symbols.variable(variable)[0]
+    window = np.uint64(WINDOWS[space])
+    return op.compute(lambda address: address - window if to_space else address + window, type, "u64")
+
+
+@instruction("isspacep")
+def isspacep(op: Op) -> Step:
+    space = op.need(*SPACES)
+    window = WINDOWS[space.partition("::")[0]]
+    write, read = op.target(0, "pred"), op.source(1, "s64")
+
+    def step(warp: Warp) -> None:
+        offset = read(warp) - window
+        inside = (offset >= 0) & (offset < (WINDOW_SIZE if window else WINDOWS["shared"]))
+        if space in ("shared", "shared::cta"):
+            inside &= offset >> RANK_SHIFT == warp.block.rank
+        write(warp, inside)
+
+    return step
+
+
+@instruction("mapa")
+def mapa(op: Op) -> Step:
+    op.take("shared::cluster")
+    type = op.type()
+    rank_bits = TYPES[type].type(0xFF << RANK_SHIFT)
+
+    def mapped(address: Array, rank: Array) -> Array:
+        return address & ~rank_bits | rank.astype(address.dtype) << RANK_SHIFT  # type: ignore[no-any-return]
+
+    return op.compute(mapped, type, type, "u32")
+
+
+@instruction("getctarank")
+def getctarank(op: Op) -> Step:
+    op.take("shared::cluster")
+    return op.compute(lambda address: address >> RANK_SHIFT & 0xFF, "u32", op.type())

@@ -1,0 +1,230 @@
+"""Decoding. A decoder takes an `Op`, consumes its modifiers, and returns the `Step` that executes it.
+
+A register holds one array of 32 lanes, which is replaced and never changed in place. Steps run with numpy's
+warnings off. A modifier that a decoder leaves unconsumed makes the instruction unsupported.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeAlias, TypeVar
+
+import numpy as np
+
+from blackwell_cts import formats
+from blackwell_cts.errors import UnsupportedInstruction
+from blackwell_cts.formats import Array, DType
+from blackwell_cts.model.lanes import WARP_SIZE
+from blackwell_cts.model.ptx.syntax import (
+    SINK,
+    Address,
+    Immediate,
+    Label,
+    Name,
+    Not,
+    Operand,
+    Register,
+    Sum,
+    Variable,
+    Vector,
+)
+from blackwell_cts.model.special_registers import SPECIAL_REGISTERS
+from blackwell_cts.model.warp import Jump, Wait, Warp
+
+Reader: TypeAlias = Callable[[Warp], Array]
+Writer: TypeAlias = Callable[[Warp, Array], None]
+Step: TypeAlias = Callable[[Warp], Jump | Iterator[Wait] | None]
+Decoder = TypeVar("Decoder", bound=Callable[["Op"], Step])
+
+# Packed and narrow float types are carried as unsigned integers of their register's width.
+TYPES: dict[str, DType] = {
+    "pred": np.dtype(bool),
+    **{f"{kind}{8 * size}": np.dtype(f"u{size}") for kind in "bu" for size in (1, 2, 4, 8)},
+    **{f"s{8 * size}": np.dtype(f"i{size}") for size in (1, 2, 4, 8)},
+    **{f"f{8 * size}": np.dtype(f"f{size}") for size in (2, 4, 8)},
+    "bf16": formats.bfloat16,
+    "b128": np.dtype(np.complex128),
+    "e2m1x2": formats.uint8,
+    **dict.fromkeys(("e4m3x2", "e5m2x2", "e2m3x2", "e3m2x2", "ue8m0x2", "e2m1x4"), formats.uint16),
+    **dict.fromkeys(("tf32", "f16x2", "bf16x2", "u16x2", "s16x2"), formats.uint32),
+    **dict.fromkeys(("e4m3x4", "e5m2x4", "e2m3x4", "e3m2x4"), formats.uint32),
+    "f32x2": formats.uint64,
+}
+
+DECODERS: dict[str, Callable[["Op"], Step]] = {}
+
+
+def instruction(*names: str) -> Callable[[Decoder], Decoder]:
+    """Register the decoder of the opcodes that start with these names. The longest name that fits wins."""
+
+    def register(decoder: Decoder) -> Decoder:
+        DECODERS.update(dict.fromkeys(names, decoder))
+        return decoder
+
+    return register
+
+
+class Symbols(Protocol):
+    """Where the names in one function ended up."""
+
+    target: str
+
+    def register(self, register: Register) -> int: ...
+    def variable(self, variable: Variable) -> tuple[str, int]: ...
+    def label(self, label: Label) -> int: ...
+
+
+class Op:
+    """One instruction being decoded. Methods take an operand, or its position."""
+
+    def __init__(self, opcode: str, name: str, operands: tuple[Operand, ...], symbols: Symbols) -> None:
+        self.opcode = opcode
+        self.name = name
+        self.modifiers = opcode[len(name) :].split(".")[1:]
+        self.operands = operands
+        self.symbols = symbols
+        self.member_mask: Reader | None = None
+        self.is_aligned = False
+        self.needs_every_lane = False
+
+    def unsupported(self, part: str) -> UnsupportedInstruction:
+        return UnsupportedInstruction(f"the model lacks {part} in {self.opcode}")
+
+    # Modifiers
+
+    def take(self, *names: str) -> str:
+        """Consume the first modifier that is one of `names` and return it; "" if there is none."""
+        for modifier in self.modifiers:
+            if modifier in names:
+                self.modifiers.remove(modifier)
+                return modifier
+        return ""
+
+    def need(self, *names: str) -> str:
+        """As `take`, for a modifier that must be there."""
+        if not (found := self.take(*names)):
+            raise self.unsupported(f"forms without one of .{', .'.join(names)}")
+        return found
+
+    def skip(self, *names: str) -> None:
+        """Consume modifiers that cannot change a result, such as cache hints."""
+        self.modifiers = [modifier for modifier in self.modifiers if modifier not in names]
+
+    def type(self) -> str:
+        """Consume the next type modifier."""
+        return self.need(*TYPES)
+
+    # Convergence
+
+    def sync(self, member_mask: int | Operand) -> Reader:
+        """The step runs once, with all the living lanes that this mask names; masks that disagree are a finding."""
+        self.member_mask = self.source(member_mask, "b32")
+        return self.member_mask
+
+    def aligned(self, every_lane: bool = True) -> None:
+        """The step runs once for the whole warp. Unless `every_lane`, lanes that have exited are excused."""
+        self.skip("sync", "aligned")
+        self.is_aligned, self.needs_every_lane = True, every_lane
+
+    # Operands
+
+    def operand(self, which: int | Operand) -> Operand:
+        return self.operands[which] if isinstance(which, int) else which
+
+    def items(self, which: int | Operand) -> tuple[Operand, ...]:
+        """The parts of `{a, b}` or `a|b`, or a lone operand."""
+        operand = self.operand(which)
+        return operand.items if isinstance(operand, Vector) else (operand,)
+
+    def immediate(self, which: int | Operand) -> int:
+        operand = self.operand(which)
+        if not isinstance(operand, Immediate):
+            raise self.unsupported("a register where it expects a constant")
+        return operand.value
+
+    def source(self, which: int | Operand, type: str) -> Reader:
+        """Reads all 32 lanes as `TYPES[type]`. A wider register gives its low bits."""
+        operand, dtype = self.operand(which), TYPES[type]
+        match operand:
+            case Register():
+                return self._register_reader(operand, dtype)
+            case Not(predicate):
+                plain = self.source(predicate, "pred")
+                return lambda warp: ~plain(warp)
+            case Name(text) if text in SPECIAL_REGISTERS:
+                special = SPECIAL_REGISTERS[text]
+                return lambda warp: np.full(WARP_SIZE, special(warp)).astype(dtype)
+            case Sum(base, offset):
+                start, step = self.source(base, type), constant(Immediate(offset), dtype)
+                return lambda warp: start(warp) + step
+            case Variable():
+                return self.source(Immediate(self.symbols.variable(operand)[1]), type)
+            case Immediate():
+                value = constant(operand, dtype)
+                return lambda warp: value
+        raise self.unsupported(f"the operand {operand}")
+
+    def _register_reader(self, register: Register, dtype: DType) -> Reader:
+        index, size = self.symbols.register(register), TYPES[register.type].itemsize
+        if size != dtype.itemsize:
+            held, wanted = TYPES[f"u{8 * size}"], TYPES[f"u{8 * dtype.itemsize}"]
+            return lambda warp: warp.registers[index].view(held).astype(wanted).view(dtype)
+
+        def read(warp: Warp) -> Array:
+            value = warp.registers[index]
+            return value if value.dtype is dtype else value.view(dtype)
+
+        return read
+
+    def address(self, which: int | Operand) -> Reader:
+        """Reads `[base+offset]` as int64. A 32-bit base wraps round at 32 bits."""
+        operand = self.operand(which)
+        base = innermost = operand.base if isinstance(operand, Address) else operand
+        while isinstance(innermost, Sum):
+            innermost = innermost.base
+        if isinstance(innermost, Register) and TYPES[innermost.type].itemsize == 4:
+            narrow = self.source(base, "u32")
+            return lambda warp: narrow(warp).astype(np.int64)
+        return self.source(base, "s64")
+
+    def target(self, which: int | Operand, type: str) -> Writer:
+        """Writes the active lanes. A value of the type's size is taken as its bits; any other is converted."""
+        operand, dtype = self.operand(which), TYPES[type]
+        if operand == SINK:
+            return lambda warp, value: None
+        if not isinstance(operand, Register):
+            raise self.unsupported(f"the destination {operand}")
+        index, size = self.symbols.register(operand), dtype.itemsize
+
+        def write(warp: Warp, value: Array) -> None:
+            if value.itemsize != size:
+                value = value.astype(dtype)
+            warp.registers[index] = value if warp.mask is None else warp.merged(index, value)
+
+        held = TYPES[operand.type].itemsize
+        if held == size:
+            return write
+        kind = "s" if type[0] == "s" else "u"
+        narrow, wide = TYPES[f"{kind}{8 * size}"], self.target(operand, f"{kind}{8 * held}")
+        return lambda warp, value: wide(warp, (value if value.itemsize == size else value.astype(dtype)).view(narrow))
+
+    def compute(self, function: Callable[..., Array], result: str, *sources: str) -> Step:
+        """The step `d = function(a, b, ...)`, given the type of each operand."""
+        if len(self.operands) != 1 + len(sources):
+            raise self.unsupported(f"{len(self.operands)} operands")
+        write = self.target(0, result)
+        match [self.source(position, type) for position, type in enumerate(sources, 1)]:
+            case [a]:
+                return lambda warp: write(warp, function(a(warp)))
+            case [a, b]:
+                return lambda warp: write(warp, function(a(warp), b(warp)))
+            case readers:
+                return lambda warp: write(warp, function(*[read(warp) for read in readers]))
+
+
+def constant(immediate: Immediate, dtype: DType) -> Array:
+    """An immediate in every lane."""
+    if dtype.kind == "b":
+        return np.full(WARP_SIZE, bool(immediate.value))
+    width = immediate.float_width
+    if width and width != 8 * dtype.itemsize:
+        return np.full(WARP_SIZE, immediate.value, f"u{width // 8}").view(f"f{width // 8}").astype(dtype)
+    return np.full(WARP_SIZE, immediate.value % (1 << 8 * dtype.itemsize), f"u{dtype.itemsize}").view(dtype)
