@@ -1,0 +1,223 @@
+"""The three descriptors of tcgen05.mma as plain data. Each refuses, by name, a field that the ISA does not allow."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+SWIZZLES = {"NONE": 0, "128B_ATOM_32B": 1, "128B": 2, "64B": 4, "32B": 6}
+MAJORS = {"K": 0, "MN": 1}
+_RESULTS = {"f16": 0, "f32": 1, "s32": 2}
+_SCALES = {"ue4m3": 0, "ue8m0": 1}
+_MAX_SHIFTS = {0: 0, 8: 1, 16: 2, 32: 3}
+_NARROW = {"e4m3": 0, "e5m2": 1, "e2m3": 3, "e3m2": 4, "e2m1": 5}
+_BYTES = range(0, 1 << 18, 16)
+
+
+@dataclass(frozen=True)
+class Kind:
+    operands: dict[str, int]  # each type's code
+    results: tuple[str, ...]
+    k: int  # of a dense instruction
+    scales: tuple[str | None, ...] = (None,)
+    scale_bytes: tuple[int, ...] = (0,)
+
+
+KINDS = {
+    "f16": Kind({"f16": 0, "bf16": 1}, ("f32", "f16"), 16),
+    "tf32": Kind({"tf32": 2}, ("f32",), 8),
+    "f8f6f4": Kind(_NARROW, ("f32", "f16"), 32),
+    "i8": Kind({"u8": 0, "s8": 1}, ("s32",), 32),
+    "mxf8f6f4": Kind(_NARROW, ("f32",), 32, ("ue8m0",), (0, 1, 2, 3)),
+    "mxf4": Kind({"e2m1": 1}, ("f32",), 64, ("ue8m0",), (0, 2)),
+    "mxf4nvf4": Kind({"e2m1": 1}, ("f32",), 64, ("ue8m0", "ue4m3"), (0, 2)),
+}
+
+
+class DescriptorError(ValueError):
+    """A descriptor's field has a value that is not allowed. `field` is its name."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(field, message)
+        self.field = field
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedDescriptor:
+    """A matrix in shared memory. What the two offsets separate depends on its major axis and its swizzle."""
+
+    address: int
+    leading_bytes: int
+    stride_bytes: int
+    swizzle: str = "NONE"
+    base_offset: int = 0  # bits 7 to 9 of the address at which the swizzle's pattern starts
+
+    def __post_init__(self) -> None:
+        for field in "address", "leading_bytes", "stride_bytes":
+            _require(self, field, _BYTES)
+        _require(self, "swizzle", SWIZZLES)
+        _require(self, "base_offset", range(1 if self.swizzle == "NONE" else 8), f"with swizzle={self.swizzle!r}")
+
+    def encode(self) -> np.uint64:
+        offsets = {0: self.address >> 4, 16: self.leading_bytes >> 4, 32: self.stride_bytes >> 4}
+        return np.uint64(_pack(offsets | {46: 1, 49: self.base_offset, 61: SWIZZLES[self.swizzle]}))
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstructionDescriptor:
+    """The shape and types of one tcgen05.mma.
+
+    `kind`, `cta_group` and `ws` are qualifiers of the instruction. They are not encoded, but decide what is allowed.
+    """
+
+    kind: str
+    m: int
+    n: int
+    a: str
+    b: str
+    d: str = "f32"
+    cta_group: int = 1
+    ws: bool = False
+    a_major: str = "K"
+    b_major: str = "K"
+    negate_a: bool = False
+    negate_b: bool = False
+    saturate: bool = False
+    sparse: bool = False
+    sparsity_selector: int = 0
+    max_shift: int = 0
+    scale: str | None = None
+    scale_a_byte: int = 0  # the ISA's SFA_ID: where in its cell a row's first scale is
+    scale_b_byte: int = 0
+
+    def __post_init__(self) -> None:
+        _require(self, "kind", KINDS)
+        self._check_types()
+        self._check_shape()
+        self._check_options()
+
+    @property
+    def k(self) -> int:
+        return KINDS[self.kind].k * (2 if self.sparse else 1)
+
+    def encode(self) -> np.uint32:
+        codes = KINDS[self.kind].operands
+        fields = {2: self.sparse, 7: codes[self.a], 10: codes[self.b], 13: self.negate_a, 14: self.negate_b}
+        fields |= {15: MAJORS[self.a_major], 16: MAJORS[self.b_major], 17: self.n >> 3}
+        if self.scale:
+            fields |= {4: self.scale_b_byte, 23: _SCALES[self.scale], 27: self.m >> 7, 29: self.scale_a_byte}
+        else:
+            fields |= {0: self.sparsity_selector, 3: self.saturate, 4: _RESULTS[self.d]}
+            fields |= {24: self.m >> 4, 30: _MAX_SHIFTS[self.max_shift]}
+        return np.uint32(_pack(fields))
+
+    def _check_types(self) -> None:
+        kind, why = KINDS[self.kind], f"for kind::{self.kind}"
+        _require(self, "a", kind.operands, why)
+        _require(self, "b", kind.operands, why)
+        _require(self, "d", kind.results, why)
+        _require(self, "scale", kind.scales, why)
+        if self.kind == "f16":
+            _require(self, "b", [self.a], f"with a={self.a!r}")
+        if self.a == "bf16":
+            _require(self, "d", ["f32"], "with a='bf16'")
+
+    def _check_shape(self) -> None:
+        _require(self, "sparse", [False, True])
+        _require(self, "ws", [False] if self.scale else [False, True], f"for kind::{self.kind}")
+        _require(self, "cta_group", [1] if self.ws else [1, 2], "with .ws" if self.ws else "")
+        why = "for " + "ws." * self.ws + "sp." * self.sparse + f"cta_group::{self.cta_group}.kind::{self.kind}"
+        _require(self, "m", self._heights(), why)
+        _require(self, "n", self._widths(), why)
+        if self.b_major == "MN" and KINDS[self.kind].k == 32:
+            step = 16 * self.cta_group
+            _require(self, "n", range(step, 257, step), "for an 8-bit B with b_major='MN'")
+
+    def _heights(self) -> list[int]:
+        if self.ws:
+            return [32, 64, 128]
+        if self.cta_group == 1:
+            return [128] if self.scale else [64, 128]
+        return [256] if self.scale and self.sparse else [128, 256]
+
+    def _widths(self) -> Collection[int]:
+        if self.ws:
+            return [64, 128] if self.sparse else [64, 128, 256]
+        if self.kind == "i8":
+            return [8, 16, 24, *range(32, 257, 16)] if self.cta_group == 1 else range(32, 257, 32)
+        return range(8 * self.cta_group, 257, 8 * self.cta_group)
+
+    def _check_options(self) -> None:
+        integer, why = self.kind == "i8", f"for kind::{self.kind}"
+        for side in "ab":
+            element = getattr(self, side)
+            packed = element in ("e2m3", "e3m2", "e2m1")
+            _require(self, f"{side}_major", ["K"] if packed else MAJORS, f"for {element}")
+            _require(self, f"negate_{side}", [False] if integer else [False, True], why)
+            _require(self, f"scale_{side}_byte", KINDS[self.kind].scale_bytes, why)
+            if self.scale == "ue4m3":
+                _require(self, f"scale_{side}_byte", [0], "with ue4m3 scales, which fill their cell")
+        _require(self, "saturate", [False, True] if integer else [False], why)
+        if not self.sparse:
+            _require(self, "sparsity_selector", [0], "without sparse")
+        _require(self, "sparsity_selector", range(4 if self.kind in ("f16", "tf32") else 1), why)
+        if not self.ws:
+            _require(self, "max_shift", [0], "without .ws")
+        _require(self, "max_shift", [0, 8, 16] if self.m == 32 else _MAX_SHIFTS, f"with m={self.m}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZeroColumnMask:
+    """Which columns of B an `mma.ws` of height `m` reads as zero, and the column at which it starts.
+
+    Each of the 128 / m parts of N has runs of `zeroed` and `used` columns in turn. A part starts with a zeroed run
+    if its `starts_zeroed` is set, and `start_counts` columns into that run.
+    """
+
+    m: int
+    enabled: bool = True
+    zeroed: int = 1  # the ISA's "skip span", plus one
+    used: int = 1  # its "use span", plus one
+    starts_zeroed: tuple[bool, ...] = (False,) * 4
+    start_counts: tuple[int, ...] = (0,) * 4
+    shift: int = 0
+
+    def __post_init__(self) -> None:
+        _require(self, "m", [32, 64, 128])
+        _require(self, "enabled", [False, True])
+        _require(self, "zeroed", range(1, 257))
+        _require(self, "used", range(1, 257))
+        _require(self, "shift", range(17 if self.m == 32 else 33), f"with m={self.m}")
+        for field, allowed in ("starts_zeroed", range(2)), ("start_counts", range(256)):
+            values, parts = getattr(self, field), 128 // self.m
+            if not parts <= len(values) <= 4 or any(value not in allowed for value in values):
+                rule = f"{parts} to 4 values with m={self.m}, each {_describe(allowed)}"
+                raise DescriptorError(field, f"ZeroColumnMask: {field}={values!r} must have {rule}")
+
+    def encode(self) -> np.uint64:
+        fields = {8 * part: count for part, count in enumerate(self.start_counts)}
+        fields |= {32 + part: zeroed for part, zeroed in enumerate(self.starts_zeroed)}
+        return np.uint64(_pack(fields | {39: self.enabled, 40: self.zeroed - 1, 48: self.used - 1, 56: self.shift}))
+
+
+def _pack(fields: dict[int, int]) -> int:
+    """One word from each field's lowest bit and its value."""
+    return sum(int(value) << bit for bit, value in fields.items())
+
+
+def _require(descriptor: object, field: str, allowed: Collection[object], why: str = "") -> None:
+    value = getattr(descriptor, field)
+    if isinstance(value, float) or value not in allowed:
+        message = f"{type(descriptor).__name__}: {field}={value!r} must be {_describe(allowed)} {why}"
+        raise DescriptorError(field, message.rstrip())
+
+
+def _describe(allowed: Collection[object]) -> str:
+    if isinstance(allowed, range) and len(allowed) > 2:
+        multiple = f"a multiple of {allowed.step} " if allowed.step > 1 else ""
+        return f"{multiple}from {allowed[0]} to {allowed[-1]}"
+    *others, last = map(repr, allowed)
+    return f"{', '.join(others)} or {last}" if others else last
