@@ -35,3 +35,7 @@ class UnusableEnvironment(Exception):
 
 class DeviceLost(Exception):
     """A GPU no longer runs even a trivial kernel."""
+
+
+class Incomplete(Exception):
+    """A case found nothing wrong but could not do all of its work, so it has neither passed nor failed."""

@@ -1,0 +1,7 @@
+"""A real GPU. The driver runs in a child process (`child/`), so this one never initialises CUDA."""
+
+from blackwell_cts.gpu.device import GpuDevice
+from blackwell_cts.gpu.discovery import find_gpus, nvidia_hardware_present
+from blackwell_cts.gpu.messages import DriverError
+
+__all__ = ["DriverError", "GpuDevice", "find_gpus", "nvidia_hardware_present"]

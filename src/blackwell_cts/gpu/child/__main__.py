@@ -1,0 +1,36 @@
+"""Answers the parent's requests until it is killed. The arguments are a socket and the parent's process id."""
+
+import ctypes
+import os
+import pickle
+import signal
+import socket
+import sys
+
+from blackwell_cts.gpu.child.session import Session
+
+_PR_SET_PDEATHSIG = 1
+
+
+def serve(channel: int, parent: int) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))  # works inside a driver call too
+    if os.getppid() != parent:
+        return
+    session = Session()
+    stream = socket.socket(fileno=channel).makefile("rwb")
+    while True:
+        calls = pickle.load(stream)
+        try:
+            for method, arguments in calls:
+                reply = getattr(session, method)(*arguments)
+        except Exception as error:
+            reply = error
+        pickle.dump(reply, stream, protocol=5)
+        stream.flush()
+
+
+if __name__ == "__main__":
+    try:
+        serve(*map(int, sys.argv[1:]))
+    except (EOFError, ConnectionError):  # the parent has gone
+        os._exit(0)

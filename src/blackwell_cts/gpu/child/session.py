@@ -1,0 +1,132 @@
+"""The calls that the parent can make. All work goes through the default stream, so it runs in order."""
+
+import ctypes
+from typing import Any
+
+from cuda.bindings import driver as cu
+
+from blackwell_cts.errors import KernelFault, LaunchError
+from blackwell_cts.gpu.child import driver, encoders, memory
+from blackwell_cts.gpu.child.driver import call
+from blackwell_cts.gpu.child.launcher import Launcher
+from blackwell_cts.gpu.messages import DriverError, Overrun
+from blackwell_cts.signature import Launch
+
+_StuckWait = ctypes.c_uint32 * 8  # `stuck_wait_record` in mbarrier.cuh
+_REFUSED_LAUNCHES = {
+    "CUDA_ERROR_INVALID_VALUE": "check that its static and dynamic shared memory fit together",
+    "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES": "it needs too many registers for a block of this size",
+    "CUDA_ERROR_INVALID_CLUSTER_SIZE": "this GPU or MIG instance cannot hold such a cluster",
+}
+
+
+class Session:
+    visible_gpus = staticmethod(driver.visible_gpus)
+    encode = staticmethod(encoders.encode)
+    replace_address = staticmethod(encoders.replace_address)
+    read = staticmethod(memory.read)
+
+    def open(self, ordinal: int, guards_cubin: bytes, first_chunk_size: int) -> int:
+        """Create the context, see that it runs a kernel, and return the address of memory that is never freed."""
+        call("cuCtxSetCurrent", call("cuDevicePrimaryCtxRetain", call("cuDeviceGet", ordinal)))
+        self._modules: dict[int, Any] = {}
+        self._allocations = memory.Allocations(ordinal)
+        self._guards = memory.Guards(
+            call("cuModuleGetFunction", call("cuModuleLoadData", guards_cubin), b"check_guards")
+        )
+        self._stuck_wait = _StuckWait.from_address(memory.host_memory(ctypes.sizeof(_StuckWait)))
+        self._start, self._stop = call("cuEventCreate", 0), call("cuEventCreate", 0)
+        first_chunk = int(call("cuMemAlloc", first_chunk_size))
+        self._run_trivial_kernel(first_chunk)
+        return first_chunk
+
+    def _run_trivial_kernel(self, scratch: int) -> None:
+        self.guard([(scratch, scratch + 64)])
+        self.write(scratch + 5, b"\0")
+        self._guards.queue_check()
+        self.flush()
+        if self._guards.first_damaged() != scratch + 5:
+            raise KernelFault("wrong-result", "it did not find the byte that had been changed for it")
+        self._guards.clear()
+
+    def flush(self) -> None:
+        call("cuCtxSynchronize")
+
+    # Memory
+
+    def allocate(self, size: int) -> int:
+        return self._allocations.allocate(size)
+
+    def allocate_before_hole(self, size: int) -> int:
+        return self._allocations.allocate_before_hole(size)
+
+    def guard(self, runs: list[tuple[int, int]]) -> None:
+        self._guards.add(runs)
+
+    def release(self) -> None:
+        self._guards.clear()
+        self._allocations.free()
+
+    def write(self, address: int, data: bytes) -> None:
+        call("cuMemcpyHtoDAsync", address, data, len(data), 0)  # pageable memory is staged before this returns
+
+    # Code
+
+    def load(self, number: int, cubin: bytes) -> None:
+        self._modules[number] = module = call("cuModuleLoadData", cubin)
+        if record := _variable(module, "stuck_wait_record"):
+            self.write(record[0], ctypes.addressof(self._stuck_wait).to_bytes(8, "little"))
+
+    def unload(self, number: int) -> None:
+        call("cuModuleUnload", self._modules.pop(number))
+
+    def set_variable(self, number: int, name: str, data: bytes) -> None:
+        if not (variable := _variable(self._modules[number], name)):
+            raise LaunchError(f"the module has no variable named {name}")
+        address, size = variable
+        if len(data) > size:
+            raise LaunchError(f"{name} has {size} bytes, too few for {len(data)}")
+        self.write(address, data)
+
+    def launch(self, number: int, name: str, launch: Launch) -> float | Overrun:
+        """The mean seconds of a launch, unless it wrote outside its buffers."""
+        function = call("cuModuleGetFunction", self._modules[number], name.encode())
+        launcher = Launcher(function, launch.arguments, launch.grid, launch.block, launch.cluster, launch.shared)
+        most_shared = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        try:
+            call("cuFuncSetAttribute", function, most_shared, launch.shared)
+            call("cuEventRecord", self._start, 0)
+            for _ in range(launch.repeat):
+                launcher.queue()
+            call("cuEventRecord", self._stop, 0)
+            self._guards.queue_check()
+            self.flush()
+        except DriverError as error:
+            raise self._explained(error, name, launch) from None
+        if (address := self._guards.first_damaged()) is not None:
+            return Overrun(address)
+        return float(call("cuEventElapsedTime", self._start, self._stop)) / 1000 / launch.repeat
+
+    def _explained(self, error: DriverError, name: str, launch: Launch) -> Exception:
+        line, barrier, parity, thread, *block, _ = self._stuck_wait
+        if line:
+            return KernelFault(
+                "deadlock",
+                f"gave up the wait at line {line}: thread {thread} of block {tuple(block)} waited for parity "
+                f"{parity} of the mbarrier at shared address {barrier:#x}; {error}",
+            )
+        if error.name in _REFUSED_LAUNCHES:
+            shape = f"block={launch.block}, cluster={launch.cluster}, shared={launch.shared}"
+            return LaunchError(f"{name} was not launched with {shape}: {error}; {_REFUSED_LAUNCHES[error.name]}")
+        return error
+
+
+def _variable(module: Any, name: str) -> tuple[int, int] | None:
+    """Its address and size."""
+    try:
+        address, size = call("cuModuleGetGlobal", module, name.encode())
+    except DriverError as error:
+        if error.name != "CUDA_ERROR_NOT_FOUND":
+            raise
+        return None
+    return int(address), size

@@ -1,0 +1,223 @@
+"""`gpu:N`: the parent's half of the device, and what it does when the child fails."""
+
+import itertools
+import weakref
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from blackwell_cts import compiler
+from blackwell_cts.device import Device, Kernel, Module
+from blackwell_cts.errors import DeviceLost, KernelFault, UnusableEnvironment
+from blackwell_cts.formats import Array
+from blackwell_cts.gpu import advice, arena, discovery, process
+from blackwell_cts.gpu.arena import Arena, Placement
+from blackwell_cts.gpu.messages import Call, DriverError, Gpu, Overrun
+from blackwell_cts.gpu.process import NoAnswer, Process
+from blackwell_cts.signature import Launch
+from blackwell_cts.tensor_map import MapFields, TensorMap
+
+LAUNCH_SECONDS = 30.0  # longer than a bounded mbarrier wait, which says more when it gives up
+CALL_SECONDS = 60.0  # for a copy, an allocation or an encode
+_MOST_QUEUED_BYTES = 1 << 20
+_MOST_COPIED_BYTES = 64 << 20  # in one call, so that one deadline suits every copy
+
+_FAULT_KINDS = {
+    "CUDA_ERROR_ILLEGAL_ADDRESS": "illegal-address",
+    "CUDA_ERROR_INVALID_ADDRESS_SPACE": "illegal-address",
+    "CUDA_ERROR_ILLEGAL_INSTRUCTION": "illegal-instruction",
+    "CUDA_ERROR_MISALIGNED_ADDRESS": "misaligned-address",
+    "CUDA_ERROR_LAUNCH_FAILED": "trap",
+    "CUDA_ERROR_ASSERT": "trap",
+    "CUDA_ERROR_LAUNCH_TIMEOUT": "timeout",
+    "CUDA_ERROR_TENSOR_MEMORY_LEAK": "tmem-leak",
+    "CUDA_ERROR_ECC_UNCORRECTABLE": "ecc",
+}
+
+
+class _Context:
+    """What lasts as long as one child does."""
+
+    def __init__(self, child: Process, memory: Arena) -> None:
+        self.child = child
+        self.memory = memory
+        self.queue: deque[Call] = deque()  # calls without a result, which go with the next request
+        self.queued_bytes = 0
+        self.modules: weakref.WeakKeyDictionary[Module, int] = weakref.WeakKeyDictionary()
+        self.module_numbers = itertools.count()
+
+
+class GpuDevice(Device):
+    """A visible GPU. After a fault or `close()` its buffers are gone, and the next use starts a new process."""
+
+    def __init__(self, ordinal: int) -> None:
+        self._running: _Context | None = None
+        self._last_fault: KernelFault | None = None  # until a trivial kernel has run since
+        self._lost: str | None = None
+        child = Process()
+        try:
+            gpus = discovery.visible_gpus(child)
+            if not 0 <= ordinal < len(gpus):
+                raise advice.no_such_gpu(f"gpu:{ordinal}", len(gpus))
+            self._gpu = gpus[ordinal]
+            super().__init__(discovery.describe(ordinal, self._gpu), LAUNCH_SECONDS)
+            self._running = self._open(child, gpus)
+        except BaseException:
+            child.end()
+            raise
+
+    def close(self) -> None:
+        if self._running:
+            running, self._running = self._running, None
+            self.generation += 1
+            running.child.end()
+
+    # The child's life
+
+    @property
+    def _context(self) -> _Context:
+        if self._lost:
+            raise DeviceLost(self._lost)
+        if self._running is None:
+            child = Process()
+            try:
+                self._running = self._reopen(child)
+            except BaseException:
+                child.end()
+                raise
+        return self._running
+
+    def _reopen(self, child: Process) -> _Context:
+        try:
+            gpus = discovery.visible_gpus(child)
+        except UnusableEnvironment as error:
+            raise self._lose(f"the driver no longer starts: {error}") from None
+        return self._open(child, gpus)
+
+    def _open(self, child: Process, gpus: list[Gpu]) -> _Context:
+        """Create a context and run a trivial kernel in it."""
+        # The ordinals of the other GPUs shift when one is lost.
+        ordinal = next((index for index, gpu in enumerate(gpus) if gpu.uuid == self._gpu.uuid), None)
+        if ordinal is None:
+            raise self._lose("the driver no longer lists it")
+        cubin = compiler.compile_cuda(Path(__file__).with_name("guards.cu"), self.target).cubin
+        try:
+            first_chunk = child.request([("open", (ordinal, cubin, arena.CHUNK))], process.START_SECONDS)
+        except DriverError as error:
+            if error.name == "CUDA_ERROR_OUT_OF_MEMORY":
+                raise advice.out_of_memory(self.info.name, self._gpu, "a context") from None
+            if error.function == "cuDevicePrimaryCtxRetain" and not self._last_fault:
+                raise advice.no_context(self.info.name, self._gpu, error) from None
+            raise self._lose(f"a trivial kernel failed: {error}") from None
+        except (NoAnswer, KernelFault) as error:
+            raise self._lose(f"a trivial kernel failed: {error}") from None
+        self._last_fault = None
+        this = weakref.proxy(self)  # without a cycle, a device that is dropped ends its child at once
+        return _Context(child, Arena(first_chunk, lambda size: this._new_memory("allocate", size)))
+
+    def _lose(self, why: str) -> DeviceLost:
+        after = f" after a fault ({self._last_fault.kind})" if self._last_fault else ""
+        self._lost = f"{self.info.name} ({self.info.uuid}) was lost{after}: {why}"
+        return DeviceLost(self._lost)
+
+    def _fault(self, kind: str, message: str) -> KernelFault:
+        """No context works after a fault, so the child goes."""
+        self.close()
+        self._last_fault = KernelFault(kind, message)
+        return KernelFault(kind, message)
+
+    def _call(self, what: str, method: str, *arguments: object, seconds: float | None = None) -> Any:
+        """Send the queued calls and then this one. `what` names it in messages."""
+        context = self._context
+        calls = [context.queue.popleft() for _ in range(len(context.queue))]
+        context.queued_bytes = 0
+        try:
+            return context.child.request([*calls, (method, arguments)], seconds or CALL_SECONDS)
+        except NoAnswer as error:
+            raise self._fault("timeout" if error.timed_out else "crash", f"{what} {error}") from None
+        except KernelFault as fault:
+            raise self._fault(fault.kind, f"{what} {fault.message}") from None
+        except DriverError as error:
+            if error.name == "CUDA_ERROR_OUT_OF_MEMORY":
+                raise advice.out_of_memory(self.info.name, self._gpu, what) from None
+            if error.function.startswith("cuTensorMap") and error.name not in _FAULT_KINDS:
+                raise  # the encoders run on the host, and leave the context as it was
+            raise self._fault(_FAULT_KINDS.get(error.name, "driver-error"), f"{what} failed: {error}") from None
+        finally:
+            if context.child.ended:
+                self.close()
+
+    # Memory
+
+    def _allocate(self, size: int, unmapped_after: bool) -> int:
+        context = self._context
+        if unmapped_after:
+            end = self._new_memory("allocate_before_hole", arena.GUARD + size)
+            placement = context.memory.add(Placement(end - size, size, guard_after=0))
+        else:
+            placement = context.memory.place(size)
+        context.queue.append(("guard", (placement.guards,)))
+        return placement.address
+
+    def _new_memory(self, method: str, size: int) -> int:
+        # A size that the driver cannot even express is refused like any other that is too large.
+        return int(self._call(f"an allocation of {size:,} bytes", method, min(size, 1 << 46)))
+
+    def _release(self) -> None:
+        if (context := self._running) and context.memory.placements:
+            large = context.memory.grown
+            context.memory.clear()
+            context.queue.append(("release", ()))
+            if large:  # other processes may be waiting for the room
+                self._call("freeing memory", "flush")
+
+    def _read(self, address: int, size: int) -> Array:
+        data = np.empty(size, np.uint8)
+        for start in range(0, size, _MOST_COPIED_BYTES):
+            part = data[start : start + _MOST_COPIED_BYTES]
+            part[:] = np.frombuffer(self._call("a copy from the GPU", "read", address + start, part.size), np.uint8)
+        return data
+
+    def _write(self, address: int, data: Array) -> None:
+        context = self._context
+        for start in range(0, data.size, _MOST_COPIED_BYTES):
+            part = data[start : start + _MOST_COPIED_BYTES].tobytes()
+            context.queue.append(("write", (address + start, part)))
+            context.queued_bytes += len(part)
+            if context.queued_bytes > _MOST_QUEUED_BYTES:
+                self._call("a copy to the GPU", "flush")
+
+    # Tensor maps
+
+    def _encode(self, fields: MapFields) -> bytes | None:
+        encoded: bytes | None = self._call("encoding a tensor map", "encode", fields)
+        return encoded
+
+    def _replace_address(self, tensor_map: TensorMap, address: int) -> bytes | None:
+        encoded: bytes | None = self._call("encoding a tensor map", "replace_address", bytes(tensor_map), address)
+        return encoded
+
+    # Code
+
+    def _loaded(self, module: Module) -> int:
+        """The number by which this child knows a module."""
+        context = self._context
+        if module not in context.modules:
+            number = next(context.module_numbers)
+            self._call("loading a module", "load", number, module.binary.cubin)
+            context.modules[module] = number
+            weakref.finalize(module, context.queue.append, ("unload", (number,)))
+        return context.modules[module]
+
+    def _set_variable(self, module: Module, name: str, data: bytes) -> None:
+        self._call(f"writing {name}", "set_variable", self._loaded(module), name, data)
+
+    def _launch(self, kernel: Kernel, launch: Launch) -> float:
+        name = kernel.signature.name
+        result = self._call(name, "launch", self._loaded(kernel.module), name, launch, seconds=launch.timeout)
+        if isinstance(result, Overrun):
+            where = self._context.memory.explain(result.address)
+            raise self._fault("illegal-address", f"{name} wrote outside its buffers, at {where}")
+        return float(result)

@@ -1,0 +1,42 @@
+"""What passes between the two processes.
+
+A request is a list of calls, each the name of a method of `child.session.Session` and its arguments.
+The reply is the last call's result, or the first exception.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+Call: TypeAlias = tuple[str, tuple[Any, ...]]
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """A visible GPU, as the driver describes it."""
+
+    product: str
+    capability: tuple[int, int]
+    sm_count: int
+    uuid: str
+    driver: str
+    compute_mode: str  # "DEFAULT", "EXCLUSIVE_PROCESS" or "PROHIBITED"
+
+
+@dataclass(frozen=True)
+class Overrun:
+    """The first guard byte that a launch changed."""
+
+    address: int
+
+
+class DriverError(RuntimeError):
+    """A call of the CUDA driver failed. `name` is the result's, such as "CUDA_ERROR_NOT_SUPPORTED"."""
+
+    def __init__(self, function: str, name: str, code: int) -> None:
+        super().__init__(function, name, code)
+        self.function = function
+        self.name = name
+        self.code = code
+
+    def __str__(self) -> str:
+        return f"{self.function} returned {self.name} ({self.code})"
