@@ -1,0 +1,214 @@
+"""The arithmetic of one tensor-core instruction, bit for bit.
+
+Every term (each product, and the accumulator) is cut toward zero a fixed number of bits below the largest exponent
+among the terms that are not zero. The terms are then added exactly, and the sum is cut toward zero to fp32 or rounded
+to fp16. Exponents are those of the encodings: a product's is the sum of its factors', and a subnormal's is the least
+normal one.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from blackwell_cts import formats
+from blackwell_cts.formats import Array, DType
+
+FRACTION_BITS = 25
+FP4_FRACTION_BITS = 35  # mxf4 and nvf4, whose terms are exact sums of FP4_GROUP products
+FP4_GROUP = 16
+
+_NO_EXPONENT = -1000  # of a zero: below any other, even when added to the largest
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A, as (M, K), or B, as (N, K)."""
+
+    codes: Array  # unsigned; one element each, in the low bits
+    format: str
+    negate: bool = False
+    scales: Array | None = None  # (rows, S) codes, each covering K / S elements; S is 1 but for mxf4 and nvf4
+    scale_format: str = "ue8m0"
+    present: Array | None = None  # which elements of a sparse A exist
+
+
+class _Encoding(NamedTuple):
+    dtype: DType
+    mask: int
+    least_exponent: int
+
+
+_ENCODINGS = {
+    "f32": _Encoding(formats.float32, 0xFFFFFFFF, -126),
+    "tf32": _Encoding(formats.float32, 0xFFFFE000, -126),
+    "bf16": _Encoding(formats.bfloat16, 0xFFFF, -126),
+    "f16": _Encoding(formats.float16, 0xFFFF, -14),
+    "e4m3": _Encoding(formats.e4m3, 0xFF, -6),
+    "e5m2": _Encoding(formats.e5m2, 0xFF, -14),
+    "e2m3": _Encoding(formats.e2m3, 0x3F, 0),
+    "e3m2": _Encoding(formats.e3m2, 0x3F, -2),
+    "e2m1": _Encoding(formats.e2m1, 0x0F, 0),
+    "ue8m0": _Encoding(formats.ue8m0, 0xFF, -127),
+    "ue4m3": _Encoding(formats.e4m3, 0x7F, -6),
+    "u8": _Encoding(formats.uint8, 0xFF, 0),
+    "s8": _Encoding(formats.int8, 0xFF, 0),
+}
+
+
+class _Terms(NamedTuple):
+    values: Array  # float64, which holds every product and every sum of cut terms exactly
+    exponents: Array  # int16
+
+    def finite(self) -> "_Terms":
+        """With zeros for infinities and NaNs."""
+        return _Terms(np.where(np.isfinite(self.values), self.values, 0.0), self.exponents)
+
+
+@np.errstate(invalid="ignore", over="ignore", under="ignore")
+def multiply_accumulate(
+    a: Factor, b: Factor, c: Array | None, result: str, *, saturate: bool = False, c_shift: int = 0
+) -> Array:
+    """`a @ b.T + c / 2**c_shift`, as (M, N) uint32 cells of `result`: "f32", "f16" (in the low half) or "s32"."""
+    if result == "s32":
+        return _integer_cells(a, b, c, saturate)
+    if c is None:
+        addend = _Terms(np.zeros((1, 1)), np.full((1, 1), _NO_EXPONENT, np.int16))
+    else:
+        addend = _decode(c, result)
+        if c_shift:
+            addend = _Terms(addend.values * 2.0**-c_shift, addend.exponents - c_shift)
+    x, y = _scaled(a), _scaled(b)
+    special = None
+    if not np.isfinite(x.values.sum() + y.values.sum() + addend.values.sum()):
+        special = _ieee_sum(x.values, y.values, addend.values, a.present)
+        x, y, addend = x.finite(), y.finite(), addend.finite()
+    if a.scales is not None and a.scales.shape[1] > 1:
+        total = _sum_of_groups(a, b, x.values, y.values, addend)
+    elif _nothing_is_cut(x, y, addend):
+        total = x.values @ y.values.T + addend.values
+    else:
+        total = _sum_of_products(x, y, addend)
+    if special is not None:
+        total = np.where(np.isfinite(special), total, special)
+    return _f16_cells(total) if result == "f16" else _f32_cells(total)
+
+
+def _values(codes: Array, name: str) -> Array:
+    dtype, mask, _ = _ENCODINGS[name]
+    masked: Array = codes.astype(f"u{dtype.itemsize}", copy=False) & mask
+    return masked.view(dtype).astype(np.float64)
+
+
+def _decode(codes: Array, name: str) -> _Terms:
+    values = _values(codes, name)
+    exponents = (values.view(np.int64) >> 52).astype(np.int16) & 0x7FF
+    exponents = np.maximum(exponents - 1023, _ENCODINGS[name].least_exponent)
+    exponents[values == 0] = _NO_EXPONENT
+    return _Terms(values, exponents)
+
+
+def _scaled(factor: Factor) -> _Terms:
+    codes = factor.codes if factor.present is None else np.where(factor.present, factor.codes, 0)
+    values, exponents = _decode(codes, factor.format)
+    if factor.scales is not None:
+        scales = _decode(factor.scales.repeat(codes.shape[1] // factor.scales.shape[1], axis=1), factor.scale_format)
+        values, exponents = values * scales.values, exponents + scales.exponents
+    return _Terms(-values if factor.negate else values, exponents)
+
+
+def _ieee_sum(x: Array, y: Array, addend: Array, present: Array | None) -> Array:
+    """Right wherever it is an infinity or NaN. A product that is absent is not zero times infinity."""
+    exists = True if present is None else present[:, None, :]
+    total: Array = np.sum(x[:, None, :] * y[None, :, :], axis=2, where=exists) + addend
+    return total
+
+
+def _nothing_is_cut(x: _Terms, y: _Terms, addend: _Terms) -> bool:
+    """Whether every term is a multiple of the coarsest unit that any element of the result could have."""
+    largest = max(int(x.exponents.max()) + int(y.exponents.max()), int(addend.exponents.max()))
+    unit = 2.0 ** (max(largest, -900) - FRACTION_BITS)
+    if _lowest_bit(x.values) * _lowest_bit(y.values) < unit:
+        return False
+    units = addend.values * (1 / unit)
+    return bool((units == np.trunc(units)).all())
+
+
+def _lowest_bit(values: Array) -> float:
+    """The largest power of two that divides them all."""
+    magnitudes = np.abs(values[values != 0])
+    words = magnitudes.view(np.int64)
+    without_it = np.where(words << 12, (words & (words - 1)).view(np.float64), 0.0)
+    return float((magnitudes - without_it).min(initial=np.inf))
+
+
+def _power_of_two(exponents: Array) -> Array:
+    powers: Array = ((exponents + 1023).astype(np.int64) << 52).view(np.float64)
+    return powers
+
+
+def _units_per_one(exponents: Array, addend: _Terms, fraction_bits: int) -> Array:
+    """The power of two that puts each element's last kept bit at 1."""
+    return _power_of_two(fraction_bits - np.maximum(np.maximum(exponents, addend.exponents), -900))
+
+
+def _sum_of_products(x: _Terms, y: _Terms, addend: _Terms) -> Array:
+    x_exponents, y_exponents = x.exponents.T.copy(), y.exponents.T.copy()
+    largest = (x_exponents[:, :, None] + y_exponents[:, None, :]).max(axis=0)
+    per_one = _units_per_one(largest, addend, FRACTION_BITS)
+    # Products of moderate factors are exact in float32, which is twice as fast.
+    moderate = all(((abs(e) < 40) | (e <= _NO_EXPONENT // 2)).all() for e in (x_exponents, y_exponents))
+    dtype = np.float32 if moderate else np.float64
+    products = np.einsum("km,kn->kmn", x.values.T.astype(dtype, order="C"), y.values.T.astype(dtype, order="C"))
+    products *= np.minimum(per_one, np.finfo(dtype).max).astype(dtype)
+    cut = products.astype(np.int32)
+    total: Array = np.trunc(addend.values * per_one)
+    for k in range(0, len(cut), 16):  # a product is under 2**27 units, so 16 cannot overflow
+        total += cut[k : k + 16].sum(axis=0, dtype=np.int32)
+    total /= per_one
+    return total
+
+
+def _sum_of_groups(a: Factor, b: Factor, x: Array, y: Array, addend: _Terms) -> Array:
+    """The terms are the groups' sums. A group's exponent is its scales', unless all its products are zero."""
+    count = x.shape[1] // (FP4_GROUP if a.present is None else 2 * FP4_GROUP)
+    x_groups = x.reshape(len(x), count, -1).transpose(1, 0, 2)
+    y_groups = y.reshape(len(y), count, -1).transpose(1, 2, 0)
+    exponents = _scale_exponents(a, count)[:, :, None] + _scale_exponents(b, count)[:, None, :]
+    exponents[np.abs(x_groups) @ np.abs(y_groups) == 0] = _NO_EXPONENT
+    per_one = _units_per_one(exponents.max(axis=0), addend, FP4_FRACTION_BITS)
+    total: Array = np.trunc(x_groups @ y_groups * per_one).sum(axis=0) + np.trunc(addend.values * per_one)
+    total /= per_one
+    return total
+
+
+def _scale_exponents(factor: Factor, groups: int) -> Array:
+    assert factor.scales is not None
+    return _decode(factor.scales, factor.scale_format).exponents.T.repeat(groups // factor.scales.shape[1], axis=0)
+
+
+def _f32_cells(total: Array) -> Array:
+    """Toward zero, but past the largest finite value to infinity."""
+    cut = (total.view(np.int64) & (-1 << 29)).view(np.float64)
+    tiny = np.abs(cut) < 2.0**-126
+    if tiny.any():
+        cut[tiny] = np.trunc(cut[tiny] * 2.0**149) * 2.0**-149 + 0.0  # adding +0 makes every zero positive
+    cells: Array = cut.astype(np.float32).view(np.uint32)
+    cells[np.isnan(total)] = 0x7FFFFFFF
+    return cells
+
+
+def _f16_cells(total: Array) -> Array:
+    cells: Array = total.astype(np.float16).view(np.uint16).astype(np.uint32)
+    cells[cells == 0x8000] = 0
+    cells[np.isnan(total)] = 0x7FFF
+    return cells
+
+
+def _integer_cells(a: Factor, b: Factor, c: Array | None, saturate: bool) -> Array:
+    total: Array = (_scaled(a).values @ _scaled(b).values.T).astype(np.int64)
+    if c is not None:
+        total += c.view(np.int32)
+    if saturate:
+        total = total.clip(-(2**31), 2**31 - 1)
+    return total.astype(np.uint32)
