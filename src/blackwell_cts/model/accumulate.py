@@ -153,18 +153,26 @@ def _units_per_one(exponents: Array, addend: _Terms, fraction_bits: int) -> Arra
 
 
 def _sum_of_products(x: _Terms, y: _Terms, addend: _Terms) -> Array:
-    x_exponents, y_exponents = x.exponents.T.copy(), y.exponents.T.copy()
-    largest = (x_exponents[:, :, None] + y_exponents[:, None, :]).max(axis=0)
+    """One k at a time: an array of every product would cost more in page faults than the arithmetic does."""
+    largest = np.full((len(x.values), len(y.values)), _NO_EXPONENT, np.int16)
+    for x_exponents, y_exponents in zip(x.exponents.T.copy(), y.exponents.T.copy(), strict=True):
+        np.maximum(largest, x_exponents[:, None] + y_exponents, out=largest)
     per_one = _units_per_one(largest, addend, FRACTION_BITS)
-    # Products of moderate factors are exact in float32, which is twice as fast.
-    moderate = all(((abs(e) < 40) | (e <= _NO_EXPONENT // 2)).all() for e in (x_exponents, y_exponents))
-    dtype = np.float32 if moderate else np.float64
-    products = np.einsum("km,kn->kmn", x.values.T.astype(dtype, order="C"), y.values.T.astype(dtype, order="C"))
-    products *= np.minimum(per_one, np.finfo(dtype).max).astype(dtype)
-    cut = products.astype(np.int32)
     total: Array = np.trunc(addend.values * per_one)
-    for k in range(0, len(cut), 16):  # a product is under 2**27 units, so 16 cannot overflow
-        total += cut[k : k + 16].sum(axis=0, dtype=np.int32)
+
+    # Products of moderate factors are exact in float32, which is twice as fast.
+    moderate = all(((abs(e) < 40) | (e <= _NO_EXPONENT // 2)).all() for e in (x.exponents, y.exponents))
+    dtype = np.float32 if moderate else np.float64
+    x_columns, y_columns = x.values.T.astype(dtype, order="C"), y.values.T.astype(dtype, order="C")
+    scale = np.minimum(per_one, np.finfo(dtype).max).astype(dtype)
+    product = np.empty_like(scale)
+    for first in range(0, len(x_columns), 16):  # a product is under 2**27 units, so 16 fit in an int32
+        units = np.zeros(scale.shape, np.int32)
+        for x_column, y_column in zip(x_columns[first : first + 16], y_columns[first : first + 16], strict=True):
+            np.einsum("m,n->mn", x_column, y_column, out=product)
+            product *= scale
+            units += product.astype(np.int32)
+        total += units
     total /= per_one
     return total
 
