@@ -62,7 +62,7 @@ class Buffer:
 
     def _check_range(self, offset: int, size: int) -> None:
         if self.generation != self.device.generation:
-            raise ValueError("this buffer has been released: buffers last for one test")
+            raise ValueError("this buffer has been released: buffers last for one test, or until a kernel faults")
         if not 0 <= offset <= offset + size <= self.nbytes:
             raise ValueError(f"bytes {offset} to {offset + size} are not all within this buffer of {self.nbytes}")
 
