@@ -40,7 +40,7 @@ def visible_gpus() -> list[Gpu]:
 
 def _describe(device: Any, driver: str) -> Gpu:
     def attribute(name: str) -> int:
-        return int(call("cuDeviceGetAttribute", cu.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"], device))
+        return int(call("cuDeviceGetAttribute", getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), device))
 
     product = call("cuDeviceGetName", 256, device).partition(b"\0")[0].decode(errors="replace")
     identity = uuid.UUID(bytes=bytes(call("cuDeviceGetUuid", device).bytes))
