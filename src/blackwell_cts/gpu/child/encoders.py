@@ -11,6 +11,7 @@ from blackwell_cts.gpu.messages import DriverError
 from blackwell_cts.tensor_map import ENUMS, Im2col, Im2colWide, MapFields, Tiled
 
 _MAP_BYTES = 128
+_MOST_AXES = 5
 
 
 def encode(fields: MapFields) -> bytes | None:
@@ -18,8 +19,8 @@ def encode(fields: MapFields) -> bytes | None:
         return kind(ENUMS[field].index(getattr(fields, field)))
 
     def array(kind: Callable[[int], Any], values: Sequence[int]) -> list[Any]:
-        # The bindings pass an empty list as a null pointer, and the driver reads as far as the rank.
-        return [kind(int(value)) for value in [*values, *[0] * (fields.rank + 2 - len(values))]]
+        # The bindings pass an empty list as a null pointer and refuse a long one. The driver must judge the rank.
+        return [kind(int(value)) for value in list(values)[:_MOST_AXES] or [0]]
 
     tensor = (
         enum(cu.CUtensorMapDataType, "dtype"),
