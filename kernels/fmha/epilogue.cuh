@@ -1,0 +1,88 @@
+// O and the LSE on their way out. Each warp stores its own rows, so warps need not meet.
+#pragma once
+#include "fence.cuh"
+#include "tiles.cuh"
+
+// Two panels of O, so that a warp fills one while TMA reads the other.
+struct Staging {
+  alignas(1024) u8 panels[2][TILE_QUERIES][ROW_BYTES];
+};
+
+template <typename Fragment>
+class Epilogue {
+  static constexpr int ROWS = Fragment::ROWS;
+
+  Staging& staging;
+  const Problem& problem;
+  const TensorMap* o_map;
+  u32 stores = 0;
+
+  DEVICE bool is_query(const Work& work, int r) const { return work.first_query + Fragment::row(r) < problem.queries; }
+
+  DEVICE u64 output_row(const Work& work, int r) const {
+    const u64 stream = (work.split * problem.batch + work.batch) * problem.heads + work.head;
+    return stream * problem.queries + work.first_query + Fragment::row(r);
+  }
+
+ public:
+  static constexpr int PANEL_REGISTERS = PANEL_COLUMNS * ROWS / Fragment::LANES_PER_ROW;
+
+  DEVICE Epilogue(Staging& staging, const Problem& problem, const TensorMap* o_map)
+      : staging(staging), problem(problem), o_map(o_map) {}
+
+  DEVICE void store_lse(const Work& work, const Total (&totals)[ROWS]) const {
+#pragma unroll
+    for (int r = 0; r < ROWS; ++r) {
+      if (Fragment::first_column() != 0 || !is_query(work, r)) continue;
+      if (problem.splits == 1) problem.lse[output_row(work, r)] = totals[r].lse();
+      else problem.split_totals[output_row(work, r)] = totals[r];
+    }
+  }
+
+  // `o` is this thread's part of the panel that starts at `column`, not yet divided by the rows' sums.
+  DEVICE void store_panel(const Work& work, const Total (&totals)[ROWS], const float* o, int column) {
+    float values[PANEL_REGISTERS];
+#pragma unroll
+    for (int i = 0; i < PANEL_REGISTERS; ++i) values[i] = o[i] * totals[Fragment::row_of(i)].normaliser();
+    if (problem.splits == 1) store_rounded(work, values, column);
+    else store_for_merge(work, values, column);
+  }
+
+  // Shared memory must outlive the stores that read it.
+  DEVICE void drain() const {
+    if (lane_index() == 0) bulk_wait_group();
+  }
+
+ private:
+  DEVICE void store_rounded(const Work& work, const float (&values)[PANEL_REGISTERS], int column) {
+    auto& panel = staging.panels[stores++ % 2];
+    if (lane_index() == 0) bulk_wait_group_read<1>();
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < PANEL_REGISTERS; i += 2) {
+      const u32 row = Fragment::row(Fragment::row_of(i));
+      const u32 byte = 2 * (Fragment::first_column() + Fragment::column_of(i));
+      *reinterpret_cast<u32*>(&panel[row][byte ^ row % 8 * 16]) = pack(values[i], values[i + 1]);
+    }
+    fence_proxy_async_shared();
+    __syncwarp();
+    if (lane_index() == 0) {  // which holds the warp's first row; the map drops the rows past the last query
+      const u32 row = Fragment::row(0);
+      tma_store(o_map, coords(column, work.first_query + row, work.head, work.batch), shared_address(panel[row]));
+      bulk_commit_group();
+    }
+    __syncwarp();
+  }
+
+  DEVICE void store_for_merge(const Work& work, const float (&values)[PANEL_REGISTERS], int column) const {
+#pragma unroll
+    for (int r = 0; r < ROWS; ++r) {
+      if (!is_query(work, r)) continue;
+      float* row = problem.split_o + output_row(work, r) * DIM + column + Fragment::first_column();
+#pragma unroll
+      for (int i = 0; i < PANEL_REGISTERS; i += 2)
+        if (Fragment::row_of(i) == r) *reinterpret_cast<float2*>(row + Fragment::column_of(i)) = {values[i], values[i + 1]};
+    }
+    __syncwarp();
+  }
+};

@@ -1,0 +1,208 @@
+// Attention on Blackwell: four warps for softmax, one for the MMAs and one for loads. S, P and O live in tensor memory.
+//
+//   loads ──Q, K──► MMA ──S──► softmax ──P──► MMA ──O──► softmax ──► global memory
+//     └────────────────────────V──────────────┘
+//
+// S has two stages, so the next tile's Q K^T runs under this tile's softmax. Every hand-over of tensor memory is
+// one of the ISA's canonical patterns: a commit, or a wait and a fence, before the barrier, and a fence after it.
+#include "epilogue.cuh"
+#include "softmax.cuh"
+#include "tcgen05_mma.cuh"
+#include "tmem.cuh"
+
+constexpr int SOFTMAX_THREADS = 128, MMA_WARP = 4, LOAD_WARP = 5, THREADS = 192;
+constexpr int S_STAGES = 2;
+constexpr OperandType TYPE = BF16 ? OperandType::bf16 : OperandType::f16;
+
+// Tensor memory has a lane for each query. P packs two weights into a column.
+constexpr u32 O_COLUMN = 0, S_COLUMN = O_COLUMN + DIM, P_COLUMN = S_COLUMN + S_STAGES * TILE_KEYS, TMEM_COLUMNS = 512;
+static_assert(P_COLUMN + TILE_KEYS / 2 <= TMEM_COLUMNS);
+
+struct Shared {
+  Staging staging;
+  Inputs inputs;
+  Barriers<S_STAGES> s_ring;
+  Barriers<1> p_ring;  // full: P is written and O rescaled; empty: O += P V is complete
+  u32 tmem;
+};
+static_assert(sizeof(Shared) + 1024 <= 227 * 1024);
+
+// The 32x32b shape: a thread has a whole row.
+struct Fragment {
+  static constexpr int ROWS = 1, LANES_PER_ROW = 1;
+  DEVICE static constexpr int row_of(int) { return 0; }
+  DEVICE static constexpr int column_of(int i) { return i; }
+  DEVICE static i32 row(int) { return threadIdx.x; }
+  DEVICE static i32 first_column() { return 0; }
+};
+
+DEVICE u64 operand(u32 tile, u32 leading_offset) {
+  return shared_descriptor(tile, leading_offset, KTile::STRIDE_OFFSET, MatrixSwizzle::b128);
+}
+
+// Starts S = Q K^T.
+DEVICE void issue_scores(u32 s, u32 q_tile, u32 k_tile) {
+  constexpr u32 instruction = instruction_descriptor(TILE_QUERIES, TILE_KEYS, TYPE, TYPE);
+  const u64 q = operand(q_tile, K_MAJOR_LEADING_OFFSET), k = operand(k_tile, K_MAJOR_LEADING_OFFSET);
+#pragma unroll
+  for (int d = 0; d < DIM; d += MMA_K)
+    tcgen05_mma<Kind::f16>(s, advance_descriptor(q, QTile::at_column(d)), advance_descriptor(k, KTile::at_column(d)),
+                           instruction, d > 0);
+}
+
+// Starts O = P V, or O += P V.
+DEVICE void issue_output(u32 o, u32 p, u32 v_tile, bool accumulate) {
+  constexpr Major v_major = V_TRANSPOSED ? Major::k : Major::mn;
+  constexpr u32 instruction = instruction_descriptor(TILE_QUERIES, DIM, TYPE, TYPE, Major::k, v_major);
+  const u64 v = operand(v_tile, V_LEADING_OFFSET);
+#pragma unroll
+  for (int key = 0; key < TILE_KEYS; key += MMA_K)
+    tcgen05_mma_tmem_a<Kind::f16>(o, p + key / 2, advance_descriptor(v, v_at_key(key)), instruction,
+                                  accumulate || key > 0);
+}
+
+// The MMA role, for one thread.
+DEVICE void multiply(Shared& shared, const Problem& problem, u32 tmem) {
+  Inputs& inputs = shared.inputs;
+  Pipeline q_ring(inputs.q_ring);
+  Pipeline kv_ring(inputs.kv_ring);
+  Pipeline s_ring(shared.s_ring);
+  Pipeline p_ring(shared.p_ring);
+
+  for_each_work(problem, [&](const Work& work) {
+    if (work.tiles == 0) return;
+    const Stage q = q_ring.take_full();
+    const auto multiply_k = [&](i32 tile) {
+      const Stage k = kv_ring.take_full(), s = s_ring.take_empty();
+      tcgen05_fence_after_thread_sync();
+      issue_scores(tmem + S_COLUMN + s.index * TILE_KEYS, shared_address(inputs.q), inputs.address(k));
+      tcgen05_commit(s.full);
+      tcgen05_commit(k.empty);
+      if (tile == work.tiles - 1) tcgen05_commit(q.empty);
+    };
+    const auto multiply_v = [&](i32 tile) {
+      const Stage v = kv_ring.take_full(), p = p_ring.take_full();
+      tcgen05_fence_after_thread_sync();
+      issue_output(tmem + O_COLUMN, tmem + P_COLUMN, inputs.address(v), tile > 0);
+      tcgen05_commit(v.empty);
+      tcgen05_commit(p.empty);
+    };
+
+    multiply_k(0);
+#pragma unroll 1
+    for (i32 tile = 0; tile < work.tiles; ++tile) {
+      if (tile + 1 < work.tiles) multiply_k(tile + 1);
+      multiply_v(tile);
+    }
+  });
+}
+
+// After a wait on a barrier, which lanes may leave apart: the loads and stores that follow need the whole warp.
+DEVICE void take_over() {
+  __syncwarp();
+  tcgen05_fence_after_thread_sync();
+}
+
+DEVICE void hand_over(u32 barrier) {
+  tcgen05_fence_before_thread_sync();
+  mbarrier_arrive(barrier);
+}
+
+template <int count>
+DEVICE void read_row(float (&values)[count], u32 address) {
+  u32 words[count];
+  tcgen05_ld(words, address);
+  tcgen05_wait_ld();
+#pragma unroll
+  for (int i = 0; i < count; ++i) values[i] = __uint_as_float(words[i]);
+}
+
+DEVICE void rescale_output(const Softmax<Fragment>& softmax, u32 address) {
+  constexpr int COLUMNS = 32;
+#pragma unroll 1
+  for (int column = 0; column < DIM; column += COLUMNS) {
+    float o[COLUMNS];
+    u32 words[COLUMNS];
+    read_row(o, address + column);
+    softmax.rescale(o);
+#pragma unroll
+    for (int i = 0; i < COLUMNS; ++i) words[i] = __float_as_uint(o[i]);
+    tcgen05_st(address + column, words);
+    tcgen05_wait_st();
+  }
+}
+
+// The softmax role, for a warp and its own 32 lanes of tensor memory.
+DEVICE void weigh(Shared& shared, const Problem& problem, const TensorMap* o_map, u32 lanes) {
+  Pipeline s_ring(shared.s_ring);
+  Pipeline p_ring(shared.p_ring);
+  Epilogue<Fragment> epilogue(shared.staging, problem, o_map);
+
+  for_each_work(problem, [&](const Work& work) {
+    Softmax<Fragment> softmax(problem, work);
+#pragma unroll 1
+    for (i32 tile = 0; tile < work.tiles; ++tile) {
+      float scores[TILE_KEYS];
+      const Stage s = s_ring.take_full();
+      take_over();
+      read_row(scores, lanes + S_COLUMN + s.index * TILE_KEYS);
+      hand_over(s.empty);
+
+      u32 weights[TILE_KEYS / 2];
+      softmax.update(scores, work.first_key(tile));
+      pack_weights(weights, scores);
+
+      const Stage p = p_ring.take_empty();
+      take_over();
+      tcgen05_st(lanes + P_COLUMN, weights);
+      tcgen05_wait_st();
+      if (tile > 0 && softmax.must_rescale()) rescale_output(softmax, lanes + O_COLUMN);
+      hand_over(p.full);
+    }
+
+    // The next item's first product overwrites O only after this thread has handed over its P.
+    p_ring.wait_until_empty();
+    take_over();
+    softmax.finish();
+#pragma unroll 1
+    for (int column = 0; column < DIM; column += PANEL_COLUMNS) {
+      float o[PANEL_COLUMNS] = {};
+      if (work.tiles > 0) read_row(o, lanes + O_COLUMN + column);
+      epilogue.store_panel(work, softmax.totals, o, column);
+    }
+    epilogue.store_lse(work, softmax.totals);
+  });
+  epilogue.drain();
+}
+
+KERNEL __launch_bounds__(THREADS, 1)
+attention(const __grid_constant__ TensorMap q_map, const __grid_constant__ TensorMap k_map,
+          const __grid_constant__ TensorMap o_map, const __grid_constant__ Problem problem) {
+  Shared& shared = *aligned_shared<Shared>();
+  // The shuffle tells the compiler that a whole warp agrees, which keeps descriptors in uniform registers.
+  const u32 warp = __shfl_sync(~0u, warp_index(), 0);
+  if (warp == MMA_WARP) {
+    tcgen05_alloc(shared_address(&shared.tmem), TMEM_COLUMNS);
+    tcgen05_relinquish_alloc_permit();
+  } else if (warp == LOAD_WARP && elect_sync()) {
+    shared.inputs.init(1);
+    shared.s_ring.init(1, SOFTMAX_THREADS);
+    shared.p_ring.init(SOFTMAX_THREADS, 1);
+    fence_proxy_async_shared();
+  }
+  __syncwarp();
+  tcgen05_syncthreads();
+  const u32 tmem = shared.tmem;
+
+  if (warp == LOAD_WARP) {
+    if (elect_sync()) load_inputs(shared.inputs, problem, &q_map, &k_map);
+  } else if (warp == MMA_WARP) {
+    if (elect_sync()) multiply(shared, problem, tmem);
+  } else {
+    weigh(shared, problem, &o_map, tmem_warp_lanes(tmem));
+  }
+
+  __syncwarp();
+  tcgen05_syncthreads();
+  if (warp == MMA_WARP) tcgen05_dealloc(tmem, TMEM_COLUMNS);
+}

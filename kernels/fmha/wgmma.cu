@@ -1,0 +1,147 @@
+// Attention on Hopper: one thread loads, and two warpgroups each take 64 queries, with S, P and O in registers.
+//
+// A warpgroup issues the next tile's Q K^T together with this tile's P V, and computes that softmax while P V runs.
+// The two take turns to issue, so that one's products also run under the other's softmax.
+#include "epilogue.cuh"
+#include "softmax.cuh"
+#include "wgmma.cuh"
+
+constexpr int WARPGROUP = 128, CONSUMERS = 2 * WARPGROUP, THREADS = CONSUMERS + WARPGROUP;
+constexpr int LOADER_REGISTERS = 40, CONSUMER_REGISTERS = 232;
+constexpr WgmmaType TYPE = BF16 ? WgmmaType::bf16 : WgmmaType::f16;
+
+struct Shared {
+  Staging staging;
+  Inputs inputs;
+};
+static_assert(sizeof(Shared) + 1024 <= 227 * 1024);
+static_assert(WARPGROUP * LOADER_REGISTERS + CONSUMERS * CONSUMER_REGISTERS <= 65536 / THREADS / 8 * 8 * THREADS);
+
+// wgmma's accumulator: a warp has 16 rows, and four lanes share rows r and r + 8, two columns in every eight each.
+struct Fragment {
+  static constexpr int ROWS = 2, LANES_PER_ROW = 4;
+  DEVICE static constexpr int row_of(int i) { return i / 2 % 2; }
+  DEVICE static constexpr int column_of(int i) { return i / 4 * 8 + i % 2; }
+  DEVICE static i32 row(int r) { return warp_index() * 16 + r * 8 + lane_index() / 4; }
+  DEVICE static i32 first_column() { return lane_index() % 4 * 2; }
+};
+
+using Scores = float[TILE_KEYS / 2];
+using Weights = u32[TILE_KEYS / MMA_K][4];  // packed in pairs, an accumulator is laid out as operand A
+using Output = float[DIM / 2];
+
+// Starts S = Q K^T.
+DEVICE void issue_scores(Scores& s, u32 q_rows, u32 k_tile) {
+  const u64 q = wgmma_descriptor(q_rows, K_MAJOR_LEADING_OFFSET, QTile::STRIDE_OFFSET, ROW_BYTES);
+  const u64 k = wgmma_descriptor(k_tile, K_MAJOR_LEADING_OFFSET, KTile::STRIDE_OFFSET, ROW_BYTES);
+  pin_registers(s);
+  wgmma_fence();
+#pragma unroll
+  for (int d = 0; d < DIM; d += MMA_K)
+    wgmma_mma_async<TYPE>(s, q + (QTile::at_column(d) >> 4), k + (KTile::at_column(d) >> 4), d > 0);
+  wgmma_commit_group();
+}
+
+// Starts O += P V.
+DEVICE void issue_output(Output& o, Weights& p, u32 v_tile) {
+  const u64 v = wgmma_descriptor(v_tile, V_LEADING_OFFSET, VTile::STRIDE_OFFSET, ROW_BYTES);
+  pin_registers(o);
+#pragma unroll
+  for (auto& step : p) pin_registers(step);
+  wgmma_fence();
+#pragma unroll
+  for (int key = 0; key < TILE_KEYS; key += MMA_K)
+    wgmma_mma_async<TYPE, WgmmaOptions{.mn_major_b = !V_TRANSPOSED}>(o, p[key / MMA_K], v + (v_at_key(key) >> 4), true);
+  wgmma_commit_group();
+}
+
+// One arrival from each warp.
+DEVICE void release(Stage stage) {
+  if (elect_sync()) mbarrier_arrive(stage.empty);
+}
+
+// Waits for the product that writes `result`, with `pending` later ones left running, and frees the stage that it read.
+template <int pending, int count>
+DEVICE void complete(float (&result)[count], Stage operand) {
+  wgmma_wait_group<pending>();
+  pin_registers(result);
+  release(operand);
+}
+
+// Named barriers 1 and 2, each of which one warpgroup waits at and the other opens.
+DEVICE void wait_for_turn(u32 warpgroup) { bar_sync(1 + warpgroup, CONSUMERS); }
+DEVICE void pass_turn(u32 warpgroup) { bar_arrive(2 - warpgroup, CONSUMERS); }
+
+DEVICE void consume(Shared& shared, const Problem& problem, const TensorMap* o_map, u32 warpgroup) {
+  Inputs& inputs = shared.inputs;
+  Pipeline q_ring(inputs.q_ring);
+  Pipeline kv_ring(inputs.kv_ring);
+  Epilogue<Fragment> epilogue(shared.staging, problem, o_map);
+  const u32 q_rows = shared_address(inputs.q) + QTile::at_row(64 * warpgroup);
+
+  if (warpgroup == 1) pass_turn(warpgroup);
+  for_each_work(problem, [&](const Work& work) {
+    Softmax<Fragment> softmax(problem, work);
+    Output o = {};
+    if (work.tiles > 0) {
+      Scores s;
+      Weights p;
+      const Stage q = q_ring.take_full();
+      Stage k = kv_ring.take_full(), v;
+      issue_scores(s, q_rows, inputs.address(k));
+      complete<0>(s, k);
+      softmax.update(s, work.first_key(0));
+      pack_weights(p[0], s);
+
+#pragma unroll 1
+      for (i32 tile = 1; tile < work.tiles; ++tile) {
+        k = kv_ring.take_full();
+        wait_for_turn(warpgroup);
+        issue_scores(s, q_rows, inputs.address(k));
+        v = kv_ring.take_full();
+        issue_output(o, p, inputs.address(v));
+        pass_turn(warpgroup);
+
+        complete<1>(s, k);
+        softmax.update(s, work.first_key(tile));
+        complete<0>(o, v);
+        pack_weights(p[0], s);
+        if (softmax.must_rescale()) softmax.rescale(o);
+      }
+
+      release(q);
+      v = kv_ring.take_full();
+      issue_output(o, p, inputs.address(v));
+      complete<0>(o, v);
+    }
+
+    softmax.finish();
+#pragma unroll
+    for (int column = 0; column < DIM; column += PANEL_COLUMNS)
+      epilogue.store_panel(work, softmax.totals, &o[column / 2], column);
+    epilogue.store_lse(work, softmax.totals);
+  });
+  if (warpgroup == 0) wait_for_turn(warpgroup);  // takes the last turn that was passed
+  epilogue.drain();
+}
+
+KERNEL __launch_bounds__(THREADS, 1)
+attention(const __grid_constant__ TensorMap q_map, const __grid_constant__ TensorMap k_map,
+          const __grid_constant__ TensorMap o_map, const __grid_constant__ Problem problem) {
+  Shared& shared = *aligned_shared<Shared>();
+  if (threadIdx.x == 0) {
+    shared.inputs.init(CONSUMERS / 32);
+    fence_proxy_async_shared();
+  }
+  __syncthreads();
+
+  // The shuffle tells the compiler that a whole warp agrees, which keeps descriptors in uniform registers.
+  const u32 warpgroup = __shfl_sync(~0u, threadIdx.x / WARPGROUP, 0);
+  if (warpgroup == CONSUMERS / WARPGROUP) {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(LOADER_REGISTERS));
+    if (warp_index() % 4 == 0 && elect_sync()) load_inputs(shared.inputs, problem, &q_map, &k_map);
+  } else {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(CONSUMER_REGISTERS));
+    consume(shared, problem, &o_map, warpgroup);
+  }
+}

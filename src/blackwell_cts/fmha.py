@@ -1,0 +1,269 @@
+"""The host side of the attention kernels in `kernels/fmha`.
+
+o, lse = fmha.forward(device, q, k, v, causal=True)
+
+attention = fmha.prepare(device, q, k, v, causal=True)      # upload and compile once
+seconds = attention.launch(repeat=100)
+o, lse = attention.result()
+"""
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blackwell_cts import arch, strided
+from blackwell_cts.device import Buffer, Device, Kernel
+from blackwell_cts.formats import Array, bfloat16, float16, float32
+from blackwell_cts.tensor_map import TensorMap, element_type
+
+TILE_QUERIES = 128
+TILE_KEYS = {64: 128, 128: 128, 256: 64}  # for each head dim
+
+_PANEL_COLUMNS = 64
+_MERGE_THREADS = 128
+_MOST = 2**30  # queries, keys or work items: the kernels count them in 32 bits
+_LARGEST_SCALE = float(np.finfo(float32).max) * math.log(2)
+_SECONDS_PER_TILE = {True: 1e-5, False: 1.0}  # to wait, on hardware and on the model; both are many times the need
+
+# `Problem` in work.cuh.
+_PROBLEM = np.dtype(
+    [(name, "u8") for name in ("v_maps", "lengths", "lse", "split_o", "split_totals")]
+    + [(name, "u4") for name in ("batch", "heads", "heads_per_kv", "queries", "splits", "causal")]
+    + [("scale_log2", "f4")],
+    align=True,
+)
+
+
+@dataclass(frozen=True)
+class _Design:
+    source: str
+    threads: int
+    warp_queries: int
+
+
+_TCGEN05 = _Design("fmha/tcgen05.cu", threads=192, warp_queries=32)
+_WGMMA = _Design("fmha/wgmma.cu", threads=384, warp_queries=16)
+
+
+@dataclass(frozen=True)
+class _Step:
+    kernel: Kernel
+    arguments: tuple[Buffer | TensorMap | np.generic, ...]
+    grid: int
+    block: int
+    shared: int = 0
+
+
+@dataclass(frozen=True)
+class Attention:
+    """A problem whose inputs are on the device. Like a buffer, it lasts until the device's `release()`."""
+
+    o: Buffer
+    lse: Buffer
+    _steps: tuple[_Step, ...]
+    _tiles: int
+
+    def launch(self, repeat: int = 1) -> float:
+        """Compute `o` and `lse`, `repeat` times over, and return the mean seconds that it took the device."""
+        self.o.read(0, 0)  # raises if the buffers, which the maps name only by address, have been released
+        device = self.o.device
+        timeout = device.timeout + repeat * self._tiles * _SECONDS_PER_TILE[device.info.is_hardware]
+        return sum(
+            step.kernel.launch(
+                *step.arguments, grid=step.grid, block=step.block, shared=step.shared, repeat=repeat, timeout=timeout
+            )
+            for step in self._steps
+        )
+
+    def result(self) -> tuple[Array, Array]:
+        """O and the LSE of the last launch."""
+        return self.o.numpy(), self.lse.numpy()
+
+
+def forward(
+    device: Device,
+    q: Array,
+    k: Array,
+    v: Array,
+    scale: float | None = None,
+    causal: bool = False,
+    kv_lengths: ArrayLike | None = None,
+    splits: int = 1,
+) -> tuple[Array, Array]:
+    """softmax(scale * q k^T) v in the inputs' type, and each row's natural-log LSE in float32.
+
+    q is (batch, heads, queries, dim); k and v are (batch, kv_heads, keys, dim). Their strides go into the tensor maps
+    as they are, so V stored as (dim, keys) is passed as a transposed view. `scale` defaults to dim ** -0.5.
+    Batch entry b has `kv_lengths[b]` keys, and a causal mask lets its last query see them all.
+    `splits` divides each row's keys among that many blocks, at most one for each tile.
+    Anything else raises TypeError or ValueError before the device is touched.
+    """
+    attention = prepare(device, q, k, v, scale, causal, kv_lengths, splits)
+    attention.launch()
+    return attention.result()
+
+
+def prepare(
+    device: Device,
+    q: Array,
+    k: Array,
+    v: Array,
+    scale: float | None = None,
+    causal: bool = False,
+    kv_lengths: ArrayLike | None = None,
+    splits: int = 1,
+) -> Attention:
+    """All of `forward` but the launch."""
+    if not device.has("attention"):
+        raise ValueError(f"attention needs one of {', '.join(arch.FEATURES['attention'])}, not {device.target}")
+    _check_tensors(q, k, v)
+    _check_options(scale, causal, splits)
+    batch, heads, queries, dim = q.shape
+    _, kv_heads, keys, _ = k.shape
+    lengths = _lengths(kv_lengths, batch, keys)
+    v_transposed = v.strides[3] != v.itemsize
+    _check_strides("q", q, contiguous_axis=3)
+    _check_strides("k", k, contiguous_axis=3)
+    _check_strides("v", v, contiguous_axis=2 if v_transposed else 3)
+
+    key_tiles = -(-keys // TILE_KEYS[dim])
+    splits = min(int(splits), key_tiles)
+    query_tiles = batch * heads * -(-queries // TILE_QUERIES)
+    if max(queries, keys, query_tiles * splits) > _MOST:
+        raise ValueError(f"q {q.shape}, k {k.shape} and splits={splits} make over 2**30 queries, keys or work items")
+
+    design = _TCGEN05 if device.has("tcgen05") else _WGMMA
+    is_bf16 = q.dtype == bfloat16
+    module = device.module(design.source, BF16=is_bf16, DIM=dim, TILE_KEYS=TILE_KEYS[dim], V_TRANSPOSED=v_transposed)
+    o, lse = device.output(q.shape, q.dtype), device.output(q.shape[:3], float32)
+    maps = (
+        _map(strided.upload(device, q), q, TILE_QUERIES),
+        _map(strided.upload(device, k), k, TILE_KEYS[dim]),
+        device.tensor_map(o, box=(1, 1, design.warp_queries, _PANEL_COLUMNS), swizzle="128B"),
+    )
+    fields: dict[str, Any] = {
+        "v_maps": _v_maps(device, v, lengths, v_transposed).address,
+        "lengths": device.array(lengths).address,
+        "lse": lse.address,
+        "batch": batch,
+        "heads": heads,
+        "heads_per_kv": heads // kv_heads,
+        "queries": queries,
+        "splits": splits,
+        "causal": causal,
+        "scale_log2": (dim**-0.5 if scale is None else float(scale)) / math.log(2),
+    }
+
+    merge = []
+    if splits > 1:
+        split_o, totals = device.output((splits, *o.shape), float32), device.output((splits, *lse.shape, 2), float32)
+        fields |= {"split_o": split_o.address, "split_totals": totals.address}
+        rows = batch * heads * queries
+        arguments = (split_o, totals, o, lse, np.uint64(rows), np.uint32(dim), np.uint32(splits))
+        kernel = device.module("fmha/merge.cu", BF16=is_bf16).kernel("merge")
+        merge.append(_Step(kernel, arguments, -(-rows * dim // 4 // _MERGE_THREADS), _MERGE_THREADS))
+
+    problem = np.array([tuple(fields.get(name, 0) for name in _PROBLEM.names or ())], _PROBLEM)[0]
+    blocks = min(query_tiles * splits, device.info.sm_count)
+    main = _Step(module.kernel("attention"), (*maps, problem), blocks, design.threads, device.max_shared)
+    return Attention(o, lse, (main, *merge), query_tiles * (key_tiles + splits))
+
+
+def _map(buffer: Buffer, view: Array, box_rows: int) -> TensorMap:
+    """A map of `view`, which `buffer` holds. The stride of an axis of size 1 means nothing, and may be anything."""
+    strides = [s if size > 1 or _is_legal(s) else 16 for size, s in zip(view.shape, view.strides, strict=True)]
+    return buffer.device.encode_tiled(
+        address=buffer.address,
+        dtype=element_type(view.dtype),
+        dims=view.shape[::-1],
+        strides=strides[2::-1],
+        box=[_PANEL_COLUMNS, box_rows, 1, 1],
+        element_strides=[1, 1, 1, 1],
+        swizzle="128B",
+        l2_promotion="128B",
+    )
+
+
+def _v_maps(device: Device, v: Array, lengths: Array, transposed: bool) -> Buffer:
+    """For each batch entry, a map of V that ends at its length. That of an entry with no keys is never used."""
+    buffer, dim = strided.upload(device, v), v.shape[3]
+
+    def ending_at(length: int) -> bytes:
+        view = v[:, :, : max(length, 1)]
+        return bytes(_map(buffer, view.swapaxes(2, 3), dim) if transposed else _map(buffer, view, TILE_KEYS[dim]))
+
+    maps = {length: ending_at(length) for length in set(lengths.tolist())}
+    return device.array(np.frombuffer(b"".join(maps[length] for length in lengths.tolist()), np.uint8))
+
+
+def _check_tensors(q: Array, k: Array, v: Array) -> None:
+    for name, tensor in ("q", q), ("k", k), ("v", v):
+        if not isinstance(tensor, np.ndarray):
+            raise TypeError(f"{name} must be a numpy array, not {type(tensor).__name__}")
+        if tensor.ndim != 4 or not tensor.size:
+            raise ValueError(
+                f"{name} has shape {tensor.shape}, but must be (batch, heads, tokens, dim), none of them 0"
+            )
+    if q.dtype not in (bfloat16, float16) or not q.dtype == k.dtype == v.dtype:
+        raise ValueError(
+            f"the dtype of q, k and v must be all bfloat16 or all float16, not {q.dtype}, {k.dtype}, {v.dtype}"
+        )
+    if k.shape != v.shape:
+        raise ValueError(f"k has shape {k.shape} and v {v.shape}, but both must be (batch, kv_heads, keys, dim)")
+    if q.shape[0] != k.shape[0] or q.shape[3] != k.shape[3]:
+        raise ValueError(f"q has shape {q.shape} and k {k.shape}, but their batch and head dim must be the same")
+    if q.shape[3] not in TILE_KEYS:
+        raise ValueError(f"the head dim is {q.shape[3]}, but must be 64, 128 or 256")
+    if q.shape[1] % k.shape[1]:
+        raise ValueError(f"{q.shape[1]} query heads are not a whole multiple of {k.shape[1]} KV heads")
+
+
+def _check_options(scale: Any, causal: object, splits: object) -> None:
+    if scale is not None:
+        if (
+            isinstance(scale, str | bytes)
+            or np.iscomplexobj(scale)
+            or np.ndim(scale)
+            or not hasattr(scale, "__float__")
+        ):
+            raise TypeError(f"scale={scale!r} must be a real number or None")
+        if not abs(float(scale)) <= _LARGEST_SCALE:
+            raise ValueError(f"scale={scale} must be finite, and at most {_LARGEST_SCALE:.3g} in size")
+    if not isinstance(causal, numbers.Integral | np.bool_) or causal not in (0, 1):
+        raise TypeError(f"causal={causal!r} must be True or False")
+    if not isinstance(splits, numbers.Integral):
+        raise TypeError(f"splits={splits!r} must be an integer")
+    if splits < 1:
+        raise ValueError(f"splits={splits} must be at least 1")
+
+
+def _lengths(kv_lengths: ArrayLike | None, batch: int, keys: int) -> Array:
+    lengths = np.broadcast_to(keys, batch) if kv_lengths is None else np.asarray(kv_lengths)
+    if lengths.shape != (batch,):
+        raise ValueError(
+            f"kv_lengths has shape {lengths.shape}, but needs one length for each of {batch} batch entries"
+        )
+    if lengths.dtype.kind not in "iu":
+        raise ValueError(f"kv_lengths must be integers, not {lengths.dtype}")
+    if not 0 <= int(lengths.min()) <= int(lengths.max()) <= keys:
+        raise ValueError(f"kv_lengths={lengths} must each be from 0 to the {keys} keys that k has")
+    return lengths.astype(np.int32)
+
+
+def _check_strides(name: str, tensor: Array, contiguous_axis: int) -> None:
+    for axis, (size, stride) in enumerate(zip(tensor.shape, tensor.strides, strict=True)):
+        if size == 1 or (stride == tensor.itemsize if axis == contiguous_axis else _is_legal(stride)):
+            continue
+        which = "its dim axis or its keys axis" if name == "v" else "its dim axis"
+        raise ValueError(
+            f"{name} has byte strides {tensor.strides}, which TMA cannot follow: {which} must be contiguous, and "
+            "every other stride a multiple of 16 bytes, from 0 to under 2**40. Pad the rows, or pass a contiguous copy."
+        )
+
+
+def _is_legal(stride: int) -> bool:
+    return 0 <= stride < 2**40 and stride % 16 == 0
