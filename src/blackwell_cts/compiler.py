@@ -12,6 +12,7 @@ from blackwell_cts.errors import CompileError
 from blackwell_cts.paths import KERNELS
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+_NO_CACHE = "-no-cache"  # otherwise both libraries call cuInit, to reach the driver's own cache
 
 
 @functools.cache
@@ -29,14 +30,14 @@ def compile_cuda(source: str | Path, target: str, options: Sequence[str] = ()) -
     else:
         name, text = "source.cu", source
     # A real target, unlike a virtual one, runs the assembler, which refuses what the target lacks.
-    flags = [f"-arch={target}", "-std=c++20", "-lineinfo", *(f"-I{folder}" for folder in folders), *options]
+    flags = [f"-arch={target}", "-std=c++20", "-lineinfo", _NO_CACHE, *(f"-I{folder}" for folder in folders), *options]
     key = (nvrtc_version(), name, text, flags, _headers(text, folders))
     return cached(key, lambda: _run_nvrtc(name, text, flags))
 
 
 def assemble_ptx(ptx: str, target: str, options: Sequence[str] = ()) -> Binary:
     """Assemble PTX text. `options` are nvJitLink's own, such as `-O0`."""
-    flags = [f"-arch={target}", *options]
+    flags = [f"-arch={target}", _NO_CACHE, *options]
     return cached((nvjitlink.version(), ptx, flags), lambda: _run_nvjitlink(ptx, flags))
 
 
