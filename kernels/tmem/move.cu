@@ -1,0 +1,61 @@
+// One thread issues a list of tcgen05.cp and tcgen05.shift. In a pair, each block has its own shared memory and cells.
+#include "harness.cuh"
+#include "mbarrier.cuh"
+#include "tcgen05_mma.cuh"
+
+constexpr u32 SHIFT = 6;  // 0 to 5 are the copies' shapes
+
+struct Move {
+  u64 descriptor;  // with its address counted from the start of `image`
+  u32 offset;      // the tensor memory address, less the allocation's
+  u16 form;
+  u8 source_bits;  // of an element: 8, or 6 or 4 to expand
+  u8 wait;         // whether it must complete before the next is issued
+};
+
+template <Text shape>
+DEVICE void copy(u32 source_bits, u32 address, u64 descriptor) {
+  if (source_bits == 8) tcgen05_cp<shape, GROUP>(address, descriptor);
+  if (source_bits == 6) tcgen05_cp<Text(shape, ".b8x16.b6x16_p32"), GROUP>(address, descriptor);
+  if (source_bits == 4) tcgen05_cp<Text(shape, ".b8x16.b4x16_p64"), GROUP>(address, descriptor);
+}
+
+DEVICE void issue(const Move& move, u32 base, u32 image) {
+  const u32 address = base + move.offset;
+  const u64 descriptor = advance_descriptor(move.descriptor, image & 0x3FFFF);
+  if (move.form == 0) copy<"128x256b">(move.source_bits, address, descriptor);
+  if (move.form == 1) copy<"128x128b">(move.source_bits, address, descriptor);
+  if (move.form == 2) copy<"64x128b.warpx2::02_13">(move.source_bits, address, descriptor);
+  if (move.form == 3) copy<"64x128b.warpx2::01_23">(move.source_bits, address, descriptor);
+  if (move.form == 4) copy<"32x128b.warpx4">(move.source_bits, address, descriptor);
+  if (move.form == 5) copy<"4x256b">(move.source_bits, address, descriptor);
+  if (move.form == SHIFT) tcgen05_shift_down<GROUP>(address);
+}
+
+KERNEL move(const Move* moves, u32 move_count, const uint4* images, u32 image_chunks, u32* all_cells, u32 columns) {
+  __shared__ u64 done;
+  uint4* image = aligned_shared<uint4>();
+  u32* cells = all_cells + blockIdx.x * 128 * columns;
+  const u32 base = allocate(columns);
+  write_cells(base, cells, columns);
+  for (u32 i = threadIdx.x; i < image_chunks; i += 128) image[i] = images[blockIdx.x * image_chunks + i];
+  if (threadIdx.x == 0) mbarrier_init(shared_address(&done), 1);
+  fence_proxy_async();
+  sync_group();
+
+  if (blockIdx.x == 0 && threadIdx.x == 0) {
+#pragma unroll 1
+    for (u32 i = 0, phase = 0; i < move_count; ++i) {
+      const Move next = moves[i];
+      issue(next, base, shared_address(image));
+      if (!next.wait) continue;
+      tcgen05_commit<GROUP>(shared_address(&done));
+      mbarrier_wait<Scope::cluster>(shared_address(&done), phase++ % 2);
+      tcgen05_fence_after_thread_sync();
+    }
+  }
+  __syncwarp();
+  sync_group();
+  read_cells(cells, base, columns);
+  release(base, columns);
+}

@@ -1,0 +1,17 @@
+// One tcgen05.ld.red of SHAPE, COUNT registers and OPERATION (such as max.abs.f32) from each of four warps.
+#include "harness.cuh"
+
+#define QUOTED(tokens) #tokens
+#define QUALIFIERS(tokens) "." QUOTED(tokens)
+
+KERNEL __launch_bounds__(128) reduce(const u32* cells, u32 columns, Registers<COUNT>* loaded, u32* reduced) {
+  const u32 base = allocate(columns);
+  write_cells(base, cells, columns);
+
+  Registers<COUNT> vector;
+  const u32 result = tcgen05_ld_red<QUALIFIERS(OPERATION), SHAPE, 2 * COUNT>(vector.r, tmem_warp_lanes(base));
+  tcgen05_wait_ld();
+  loaded[threadIdx.x] = vector;
+  reduced[threadIdx.x] = result;
+  release(base, columns);
+}

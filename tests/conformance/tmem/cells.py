@@ -1,0 +1,26 @@
+"""Addresses and data for tensor memory cases."""
+
+import numpy as np
+
+from blackwell_cts.formats import uint32
+from blackwell_cts.reference.tmem import LANES
+
+
+def address(lane, column):
+    return (lane << 16) + column
+
+
+def position_coded(columns):
+    """Cells whose low half is `lane << 9 | column`. The high half is a scrambling of it, so each half is unique too."""
+    lane, column = np.indices((LANES, columns), uint32)
+    low = lane << 9 | column
+    return (low * 40503 + 0x5A5A) << 16 | low
+
+
+def random_words(*shape, seed=0):
+    return np.random.default_rng(seed).integers(0, 1 << 32, shape, uint32)
+
+
+def closest(actual, readings):
+    """The name of the reading of the specification from which the fewest elements differ."""
+    return min(readings, key=lambda name: np.count_nonzero(actual != readings[name]))

@@ -1,0 +1,59 @@
+"""Runs a list of allocations and frees on `allocation.cu`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from blackwell_cts.compare import assert_same_bits
+from blackwell_cts.formats import uint32
+from blackwell_cts.reference.tmem import COLUMNS, LANES
+
+ALLOCATE, FREE, RELINQUISH = range(3)
+NO_BLOCK = 0xFFFFFFFF
+
+
+def tags(owners, columns):
+    """(owners, lanes, columns), as the kernels write them."""
+    lane, column = np.indices((LANES, columns), uint32)
+    return np.asarray(owners, uint32)[:, None, None] << 16 | lane << 9 | column
+
+
+@dataclass
+class Allocation:
+    columns: int
+    bases: np.ndarray  # the address that each block was given
+    found: np.ndarray  # what each block read, just before freeing it
+    written: np.ndarray
+
+
+def follow(device, script, *, blocks=1, group=1, manager=0, late=NO_BLOCK):
+    """A script reads like "a=256,b=32,relinquish,~a,~b": two allocations, and later their frees."""
+    sizes = {name: int(size) for name, _, size in (word.partition("=") for word in script.split(",")) if size}
+    ends = np.cumsum([0, *sizes.values()]) * LANES
+    fields = {name: (index, size, ends[index]) for index, (name, size) in enumerate(sizes.items())}
+
+    def step(word):
+        if word == "relinquish":
+            return RELINQUISH, 0, 0, 0
+        return (FREE, *fields[word[1:]]) if word[0] == "~" else (ALLOCATE, *fields[word.partition("=")[0]])
+
+    steps = np.array([step(word) for word in script.split(",")], uint32)
+    bases, cells = device.output((blocks, len(sizes)), uint32), device.output((blocks, ends[-1]), uint32)
+    count, manager, late, allocations, per_block = uint32.type([len(steps), manager, late, len(sizes), ends[-1]])
+    kernel = device.module("tmem/allocation.cu", GROUP=group).kernel("follow")
+    arguments = device.array(steps), count, manager, late, bases, allocations, cells, per_block
+    kernel.launch(*arguments, grid=blocks, block=128, cluster=group)
+
+    bases, found = bases.numpy(), np.split(cells.numpy(), ends[1:-1], axis=1)
+    owners = np.arange(bases.size).reshape(bases.shape)
+    return {
+        name: Allocation(size, bases[:, i], found[i].reshape(blocks, LANES, size), tags(owners[:, i], size))
+        for i, (name, size) in enumerate(sizes.items())
+    }
+
+
+def assert_each_kept_its_tags(allocations):
+    for name, allocation in allocations.items():
+        last = int(allocation.bases.max())
+        assert last + allocation.columns <= COLUMNS, f"{name} is at {last:#x}: not lane 0, or past the last column"
+        assert_same_bits(allocation.found, allocation.written, f"{name}[block, lane, column]")

@@ -1,0 +1,29 @@
+"""A mask that an optimising assembler once got wrong for sm_100a (PyTorch issue 190973)."""
+
+import numpy as np
+import pytest
+
+from blackwell_cts.compare import assert_same_bits
+from blackwell_cts.formats import int32, uint32
+from blackwell_cts.marks import cases, needs, spec, witness
+from blackwell_cts.paths import KERNELS
+
+from .cells import position_coded
+
+pytestmark = [pytest.mark.tmem, needs("tcgen05")]
+
+
+@spec("ptx", "integer-arithmetic-instructions-abs")
+@witness("PyTorch issue 190973")
+@cases(level=[0, 3])
+def test_a_window_of_radius_6_keeps_13_scores_at_each_assembler_level(device, level):
+    dx, dy = np.arange(-13, 19), np.arange(128) % 17 - 8
+    scores, corners = position_coded(32), np.stack([np.full(128, dx[0]), dy], axis=1).astype(int32)
+    masked = device.output((128, 32), uint32)
+
+    module = device.compile(KERNELS / "tmem/window_mask.cu", [f"--ptxas-options=-O{level}"])
+    module.kernel("window_mask").launch(device.array(scores), device.array(corners), int32.type(6), masked, block=128)
+
+    live = (abs(dx) <= 6) & (abs(dy) <= 6)[:, None]
+    what = "the scores (if only one level fails, suspect the compiler or a race: it proves neither)"
+    assert_same_bits(masked.numpy(), np.where(live, scores, 0), what)
