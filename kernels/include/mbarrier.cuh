@@ -43,18 +43,22 @@ DEVICE bool mbarrier_try_wait(u32 barrier, u32 parity) {
 // The host points this at its own memory, which outlives the trap.
 __device__ uint4* stuck_wait_record;
 
+// Out of line because a trap in a role's own code makes ptxas ignore that role's setmaxnreg.inc, and spill.
+__device__ __noinline__ void give_up_waiting(u32 barrier, u32 parity, u32 line) {
+  if (uint4* record = stuck_wait_record) {
+    record[0] = {line, barrier, parity, threadIdx.x};
+    record[1] = {blockIdx.x, blockIdx.y, blockIdx.z, 0};
+    __threadfence_system();
+  }
+  __trap();
+}
+
 // Waits for the phase of this parity to complete, and traps after WAIT_SECONDS.
 template <Scope scope = Scope::cta>
 DEVICE void mbarrier_wait(u32 barrier, u32 parity, u32 line = __builtin_LINE()) {
   if (mbarrier_try_wait<scope>(barrier, parity)) return;
   const u64 deadline = globaltimer() + static_cast<u64>(WAIT_SECONDS * 1e9);
   while (!mbarrier_try_wait<scope>(barrier, parity)) {
-    if (globaltimer() < deadline) continue;
-    if (uint4* record = stuck_wait_record) {
-      record[0] = {line, barrier, parity, threadIdx.x};
-      record[1] = {blockIdx.x, blockIdx.y, blockIdx.z, 0};
-      __threadfence_system();
-    }
-    __trap();
+    if (globaltimer() >= deadline) give_up_waiting(barrier, parity, line);
   }
 }
