@@ -8,6 +8,12 @@ DEVICE u32 cluster_ctarank() {
   return rank;
 }
 
+DEVICE u32 cluster_nctarank() {
+  u32 size;
+  asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(size));
+  return size;
+}
+
 // The same shared address in another block of the cluster.
 DEVICE u32 mapa(u32 address, u32 rank) {
   u32 mapped;
@@ -16,3 +22,30 @@ DEVICE u32 mapa(u32 address, u32 rank) {
 }
 
 DEVICE void cluster_sync() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+
+// `address` may be in any block of the cluster.
+DEVICE void st_shared_cluster(u32 address, u32 value) {
+  asm volatile("st.shared::cluster.u32 [%0], %1;" ::"r"(address), "r"(value) : "memory");
+}
+
+// Cluster launch control. Asks to cancel a cluster that has not started; the 16-byte response lands in shared
+// memory and completes `barrier`. With `multicast`, every block of the asking cluster gets it.
+template <bool multicast = false>
+DEVICE void try_cancel(u32 response, u32 barrier) {
+  if constexpr (multicast)
+    asm volatile("clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes"
+                 ".multicast::cluster::all.b128 [%0], [%1];" ::"r"(response), "r"(barrier) : "memory");
+  else
+    asm volatile("clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.b128 [%0], [%1];"
+                 ::"r"(response), "r"(barrier) : "memory");
+}
+
+// Whether the response cancelled a cluster, and if so the index of its first block.
+DEVICE bool query_cancel(u32 response, uint3& first) {
+  u32 cancelled;
+  asm volatile("{.reg .pred p; .reg .b128 r; ld.shared.b128 r, [%4];"
+               " clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 p, r; selp.u32 %3, 1, 0, p;"
+               " @p clusterlaunchcontrol.query_cancel.get_first_ctaid.v4.b32.b128 {%0, %1, %2, _}, r;}"
+               : "+r"(first.x), "+r"(first.y), "+r"(first.z), "=r"(cancelled) : "r"(response) : "memory");
+  return cancelled;
+}

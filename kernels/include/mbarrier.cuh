@@ -10,6 +10,8 @@ DEVICE void mbarrier_init(u32 barrier, u32 count) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(count) : "memory");
 }
 
+DEVICE void mbarrier_inval(u32 barrier) { asm volatile("mbarrier.inval.shared::cta.b64 [%0];" ::"r"(barrier) : "memory"); }
+
 DEVICE void mbarrier_arrive(u32 barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
@@ -21,6 +23,25 @@ DEVICE void mbarrier_arrive_cluster(u32 barrier) {
 
 DEVICE void mbarrier_arrive_expect_tx(u32 barrier, u32 bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
+}
+
+DEVICE void mbarrier_arrive_expect_tx_cluster(u32 barrier, u32 bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.release.cluster.shared::cluster.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+               : "memory");
+}
+
+DEVICE void mbarrier_complete_tx_cluster(u32 barrier, u32 bytes) {
+  asm volatile("mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [%0], %1;" ::"r"(barrier), "r"(bytes)
+               : "memory");
+}
+
+// Arrives `count` times, which must not complete the phase, and returns how many arrivals were pending before.
+DEVICE u32 mbarrier_arrive_pending(u32 barrier, u32 count) {
+  u32 pending;
+  asm volatile("{.reg .b64 state; mbarrier.arrive.noComplete.shared::cta.b64 state, [%1], %2;"
+               " mbarrier.pending_count.b64 %0, state;}"
+               : "=r"(pending) : "r"(barrier), "r"(count) : "memory");
+  return pending;
 }
 
 // Whose writes a wait must see: its own block's, or any block's of the cluster.

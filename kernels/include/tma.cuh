@@ -5,6 +5,7 @@
 //   bulk_commit_group();
 //   bulk_wait_group<0>();
 #pragma once
+#include "asm_text.cuh"
 #include "common.cuh"
 
 // Tensor coordinates, innermost first.
@@ -19,30 +20,10 @@ DEVICE Coords<sizeof...(Index)> coords(Index... index) {
   return {{static_cast<i32>(index)...}};
 }
 
-// A piece of an instruction's name, as a template argument: tma_reduce<"add">(...).
-template <int size>
-struct Modifier {
-  char text[size];
-  __device__ constexpr Modifier(const char (&literal)[size]) {
-    for (int i = 0; i < size; i++) text[i] = literal[i];
-  }
-};
-
-// The same as an array of static storage, which the "C" asm constraint pastes into the instruction.
-template <Modifier modifier, int... i>
-struct Spelled : Spelled<modifier, i..., sizeof...(i)> {};
-template <Modifier modifier, int... i>
-  requires(sizeof...(i) == sizeof(modifier.text))
-struct Spelled<modifier, i...> {
-  static constexpr char text[] = {modifier.text[i]...};
-};
-#define SPELL(modifier) "C"(Spelled<modifier>::text)
-
 // Emits OPCODE ".2d" BEFORE "{%0, %1}" AFTER, or the like for the rank of `c`. The other operands start at %5.
-#define TENSOR_ASM_OF_RANK(N, LIST, c, OPCODE, BEFORE, AFTER, ...)                                                \
-  if constexpr (rank == N)                                                                                        \
-  asm volatile(OPCODE "." #N "d" BEFORE LIST AFTER ::"r"(c.at[0]), "r"(c.at[1]), "r"(c.at[2]), "r"(c.at[3]), "r"( \
-                   c.at[4]), __VA_ARGS__ : "memory")
+#define FIVE_COORDS(c) "r"(c.at[0]), "r"(c.at[1]), "r"(c.at[2]), "r"(c.at[3]), "r"(c.at[4])
+#define TENSOR_ASM_OF_RANK(N, LIST, c, OPCODE, BEFORE, AFTER, ...) \
+  if constexpr (rank == N) asm volatile(OPCODE "." #N "d" BEFORE LIST AFTER ::FIVE_COORDS(c), __VA_ARGS__ : "memory")
 #define TENSOR_ASM(...)                                   \
   TENSOR_ASM_OF_RANK(1, "{%0}", __VA_ARGS__);             \
   TENSOR_ASM_OF_RANK(2, "{%0, %1}", __VA_ARGS__);         \
@@ -54,31 +35,31 @@ struct Spelled<modifier, i...> {
 
 // Tiled loads. With `group` ".cta_group::2", the barrier may be in the other block of the destination's pair.
 
-template <Modifier group = "", int rank>
+template <Text group = "", int rank>
 DEVICE void tma_load(u32 tile, const TensorMap* map, Coords<rank> c, u32 barrier) {
   TENSOR_ASM(c, "cp.async.bulk.tensor", ".shared::cluster.global" COMPLETE_TX "%8 [%5], [%6, ", "], [%7];", "r"(tile),
-             "l"(map), "r"(barrier), SPELL(group));
+             "l"(map), "r"(barrier), "C"(spelled<group>));
 }
 
 // Into the same address of each block whose bit is set in `blocks`.
-template <Modifier group = "", int rank>
+template <Text group = "", int rank>
 DEVICE void tma_load_multicast(u32 tile, const TensorMap* map, Coords<rank> c, u32 barrier, u16 blocks) {
   TENSOR_ASM(c, "cp.async.bulk.tensor", ".shared::cluster.global" COMPLETE_TX ".multicast::cluster%9 [%5], [%6, ",
-             "], [%7], %8;", "r"(tile), "l"(map), "r"(barrier), "h"(blocks), SPELL(group));
+             "], [%7], %8;", "r"(tile), "l"(map), "r"(barrier), "h"(blocks), "C"(spelled<group>));
 }
 
 // Tiled stores and reductions, which join the thread's next bulk group. `mode` may also be "im2col_no_offs".
 
-template <Modifier mode = "tile", int rank>
+template <Text mode = "tile", int rank>
 DEVICE void tma_store(const TensorMap* map, Coords<rank> c, u32 tile) {
   TENSOR_ASM(c, "cp.async.bulk.tensor", ".global.shared::cta.%7.bulk_group [%5, ", "], [%6];", "l"(map), "r"(tile),
-             SPELL(mode));
+             "C"(spelled<mode>));
 }
 
-template <Modifier operation, Modifier mode = "tile", int rank>
+template <Text operation, Text mode = "tile", int rank>
 DEVICE void tma_reduce(const TensorMap* map, Coords<rank> c, u32 tile) {
   TENSOR_ASM(c, "cp.reduce.async.bulk.tensor", ".global.shared::cta.%7.%8.bulk_group [%5, ", "], [%6];", "l"(map),
-             "r"(tile), SPELL(operation), SPELL(mode));
+             "r"(tile), "C"(spelled<operation>), "C"(spelled<mode>));
 }
 
 DEVICE void prefetch_tensormap(const TensorMap* map) { asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory"); }
@@ -92,9 +73,34 @@ DEVICE void bulk_load(u32 to, const void* from, u32 bytes, u32 barrier) {
                "l"(global_address(from)), "r"(bytes), "r"(barrier) : "memory");
 }
 
+DEVICE void bulk_load_multicast(u32 to, const void* from, u32 bytes, u32 barrier, u16 blocks) {
+  asm volatile("cp.async.bulk.shared::cluster.global" COMPLETE_TX ".multicast::cluster [%0], [%1], %2, [%3], %4;"
+               ::"r"(to), "l"(global_address(from)), "r"(bytes), "r"(barrier), "h"(blocks) : "memory");
+}
+
 DEVICE void bulk_store(void* to, u32 from, u32 bytes) {
   asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(global_address(to)), "r"(from),
                "r"(bytes) : "memory");
+}
+
+// `operation` includes the type: "add.u32", "add.noftz.f16".
+template <Text operation>
+DEVICE void bulk_reduce(void* to, u32 from, u32 bytes) {
+  asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.%3 [%0], [%1], %2;" ::"l"(global_address(to)),
+               "r"(from), "r"(bytes), "C"(spelled<operation>) : "memory");
+}
+
+// From this block to another of the cluster, which holds both `to` and `barrier`.
+
+DEVICE void bulk_send(u32 to, u32 from, u32 bytes, u32 barrier) {
+  asm volatile("cp.async.bulk.shared::cluster.shared::cta" COMPLETE_TX " [%0], [%1], %2, [%3];" ::"r"(to), "r"(from),
+               "r"(bytes), "r"(barrier) : "memory");
+}
+
+template <Text operation>
+DEVICE void bulk_send_reduce(u32 to, u32 from, u32 bytes, u32 barrier) {
+  asm volatile("cp.reduce.async.bulk.shared::cluster.shared::cta" COMPLETE_TX ".%4 [%0], [%1], %2, [%3];" ::"r"(to),
+               "r"(from), "r"(bytes), "r"(barrier), "C"(spelled<operation>) : "memory");
 }
 
 // Bulk groups.

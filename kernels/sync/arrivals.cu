@@ -1,0 +1,72 @@
+// Many threads, and many blocks, arriving on one mbarrier.
+#include "cluster.cuh"
+#include "fence.cuh"
+#include "mbarrier.cuh"
+
+// Of a warp's first `active` lanes, the first `arriving` pass the predicate of one arrive instruction.
+KERNEL predicated(u32 count, u32 active, u32 arriving, u32* pending) {
+  __shared__ u64 object;
+  const u32 barrier = shared_address(&object);
+  if (threadIdx.x == 0) mbarrier_init(barrier, count);
+  __syncthreads();
+  if (threadIdx.x < active)
+    asm volatile("{.reg .pred p; setp.lt.u32 p, %1, %2; @p mbarrier.arrive.shared::cta.b64 _, [%0];}" ::"r"(barrier),
+                 "r"(threadIdx.x), "r"(arriving) : "memory");
+  __syncthreads();
+  if (threadIdx.x == 0) *pending = mbarrier_arrive_pending(barrier, 1);
+}
+
+// In each phase every thread writes a word, arrives, waits, and reads the word of the thread opposite.
+// Two sets of words take turns, so a phase's writes cannot meet the reads of the phase before.
+KERNEL exchange(const u32* in, u32* out, u32 phases) {
+  __shared__ u64 object;
+  __shared__ u32 words[2][1024];
+  const u32 barrier = shared_address(&object);
+  if (threadIdx.x == 0) mbarrier_init(barrier, blockDim.x);
+  __syncthreads();
+  for (u32 phase = 0; phase < phases; phase++) {
+    words[phase % 2][threadIdx.x] = in[phase * blockDim.x + threadIdx.x];
+    mbarrier_arrive(barrier);
+    mbarrier_wait(barrier, phase % 2);
+    out[phase * blockDim.x + threadIdx.x] = words[phase % 2][blockDim.x - 1 - threadIdx.x];
+  }
+}
+
+// Every thread of a cluster of warps writes a word into block `owner` and arrives on that block's barrier.
+KERNEL remote(const u32* in, u32* out, u32 owner) {
+  __shared__ u64 object;
+  __shared__ u32 words[8 * 32];
+  const u32 barrier = shared_address(&object), threads = cluster_nctarank() * 32;
+  const u32 thread = cluster_ctarank() * 32 + threadIdx.x;
+  if (threadIdx.x == 0) mbarrier_init(barrier, threads);
+  fence_mbarrier_init();
+  cluster_sync();
+
+  st_shared_cluster(mapa(shared_address(words + thread), owner), in[thread]);
+  mbarrier_arrive_cluster(mapa(barrier, owner));
+  if (cluster_ctarank() == owner) {
+    mbarrier_wait<Scope::cluster>(barrier, 0);
+    for (u32 i = threadIdx.x; i < threads; i += 32) out[i] = words[i];
+  }
+  cluster_sync();
+}
+
+// Blocks of one thread. Each other block arrives on block 0's barrier expecting bytes, and later completes them.
+// Block 0 records whether the phase was complete in between, and at the end.
+KERNEL remote_bytes(u32* done) {
+  __shared__ u64 object;
+  const u32 barrier = shared_address(&object), rank = cluster_ctarank(), bytes = 16 * rank;
+  if (rank == 0) mbarrier_init(barrier, cluster_nctarank() - 1);
+  fence_mbarrier_init();
+  cluster_sync();
+  if (rank != 0) mbarrier_arrive_expect_tx_cluster(mapa(barrier, 0), bytes);
+  cluster_sync();
+  if (rank == 0) done[0] = mbarrier_try_wait<Scope::cluster>(barrier, 0);
+  cluster_sync();
+  if (rank != 0) mbarrier_complete_tx_cluster(mapa(barrier, 0), bytes);
+  if (rank == 0) {
+    mbarrier_wait<Scope::cluster>(barrier, 0);
+    done[1] = 1;
+  }
+  cluster_sync();
+}

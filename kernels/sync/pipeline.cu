@@ -1,0 +1,36 @@
+// A ring of stages between a warp that loads tiles by TMA and two warps that copy them out.
+#include "fence.cuh"
+#include "mbarrier.cuh"
+#include "tma.cuh"
+
+constexpr u32 MAX_STAGES = 4, CONSUMERS = 64, ROWS = 8, TILE_BYTES = CONSUMERS * sizeof(uint4);
+
+KERNEL pipeline(const __grid_constant__ TensorMap map, uint4* out, u32 stages, u32 tiles) {
+  __shared__ alignas(128) uint4 ring[MAX_STAGES][CONSUMERS];
+  __shared__ u64 full[MAX_STAGES], empty[MAX_STAGES];
+
+  if (threadIdx.x < stages) {
+    mbarrier_init(shared_address(full + threadIdx.x), 1);
+    mbarrier_init(shared_address(empty + threadIdx.x), CONSUMERS);
+  }
+  fence_proxy_async_shared();
+  __syncthreads();
+
+  if (threadIdx.x == CONSUMERS) {
+    // The producer. On its first lap it waits for the phase before a fresh barrier's first, which counts as complete.
+    for (u32 tile = 0; tile < tiles; tile++) {
+      const u32 stage = tile % stages, lap = tile / stages;
+      mbarrier_wait(shared_address(empty + stage), lap % 2 ^ 1);
+      mbarrier_arrive_expect_tx(shared_address(full + stage), TILE_BYTES);
+      tma_load(shared_address(ring[stage]), &map, coords(0, tile * ROWS), shared_address(full + stage));
+    }
+  } else if (threadIdx.x < CONSUMERS) {
+    for (u32 tile = 0; tile < tiles; tile++) {
+      const u32 stage = tile % stages, lap = tile / stages;
+      mbarrier_wait(shared_address(full + stage), lap % 2);
+      out[tile * CONSUMERS + threadIdx.x] = ring[stage][threadIdx.x];
+      fence_proxy_async_shared();
+      mbarrier_arrive(shared_address(empty + stage));
+    }
+  }
+}

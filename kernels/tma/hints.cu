@@ -1,0 +1,57 @@
+// Copies that follow a prefetch or carry an L2 eviction policy. Neither may change a byte.
+#include "tma_modes.cuh"
+#include "window.cuh"
+
+enum Priority : u32 { evict_normal, evict_first, evict_last, evict_unchanged };
+
+DEVICE u64 policy(Priority priority) {
+  if (priority == evict_first) return createpolicy<"evict_first">();
+  if (priority == evict_last) return createpolicy<"evict_last">();
+  if (priority == evict_unchanged) return createpolicy<"evict_unchanged">();
+  return createpolicy<"evict_normal">();
+}
+
+KERNEL hinted_load(const __grid_constant__ TensorMap map, Copy copy, uint4* window, Priority priority) {
+  receive(copy, window, [&](u32 tile, u32 barrier) {
+    tma_load_hinted(tile, &map, coords(copy.at[0], copy.at[1]), barrier, policy(priority));
+  });
+}
+
+KERNEL hinted_store(const __grid_constant__ TensorMap map, Copy copy, const uint4* window, Priority priority) {
+  send(copy, window, [&](u32 tile) { tma_store_hinted(&map, coords(copy.at[0], copy.at[1]), tile, policy(priority)); });
+}
+
+KERNEL hinted_bulk_load(const u8* run, Copy copy, uint4* window, Priority priority) {
+  receive(copy, window, [&](u32 tile, u32 barrier) {
+    bulk_load_hinted(tile, run, copy.bytes, barrier, policy(priority));
+  });
+}
+
+KERNEL hinted_bulk_store(u8* run, Copy copy, const uint4* window, Priority priority) {
+  send(copy, window, [&](u32 tile) { bulk_store_hinted(run, tile, copy.bytes, policy(priority)); });
+}
+
+KERNEL prefetched_load(const __grid_constant__ TensorMap map, Copy copy, uint4* window) {
+  prefetch_tensormap(&map);
+  receive(copy, window, [&](u32 tile, u32 barrier) {
+    with_coords(copy, [&](auto at) {
+      tma_prefetch(&map, at);
+      tma_load(tile, &map, at, barrier);
+    });
+  });
+}
+
+KERNEL prefetched_im2col_load(const __grid_constant__ TensorMap map, Copy copy, uint4* window) {
+  const auto at = coords(copy.at[0], copy.at[1], copy.at[2], copy.at[3]);
+  receive(copy, window, [&](u32 tile, u32 barrier) {
+    tma_prefetch_im2col(&map, at, copy.im2col[0], copy.im2col[1]);
+    tma_load_im2col(tile, &map, at, barrier, copy.im2col);
+  });
+}
+
+KERNEL prefetched_bulk_load(const u8* run, Copy copy, uint4* window) {
+  receive(copy, window, [&](u32 tile, u32 barrier) {
+    bulk_prefetch(run, copy.bytes);
+    bulk_load(tile, run, copy.bytes, barrier);
+  });
+}

@@ -1,0 +1,79 @@
+// The frame round a copy under test. A window of shared memory starts as bytes that the host gives, and after a
+// load goes back whole, so that the host also sees what must not have changed. Block b has the b-th window.
+#pragma once
+#include "cluster.cuh"
+#include "fence.cuh"
+#include "mbarrier.cuh"
+#include "tma.cuh"
+
+struct Copy {
+  u32 window_bytes;
+  u32 offset;  // of the tile in the window
+  u32 bytes;   // that the copy moves
+  u32 rank;
+  i32 at[5];
+  u16 im2col[3];
+};
+
+// Calls `function` with the copy's coordinates, which must have a rank of `lowest` to 5.
+template <int lowest = 1>
+DEVICE void with_coords(const Copy& copy, auto function) {
+  if (lowest == 5 || copy.rank == lowest)
+    function(Coords<lowest>{{copy.at[0], copy.at[1], copy.at[2], copy.at[3], copy.at[4]}});
+  else if constexpr (lowest < 5)
+    with_coords<lowest + 1>(copy, function);
+}
+
+template <Scope scope>
+DEVICE void sync_all() {
+  if constexpr (scope == Scope::cta) __syncthreads();
+  else cluster_sync();
+}
+
+DEVICE void copy_chunks(uint4* to, const uint4* from, u32 bytes) {
+#pragma unroll 1
+  for (u32 i = threadIdx.x; i < bytes / 16; i += blockDim.x) to[i] = from[i];
+}
+
+// One thread calls `issue(tile, barrier)`, and its barrier expects `bytes`.
+template <Scope scope = Scope::cta>
+DEVICE void receive(const Copy& copy, uint4* windows, u32 bytes, auto issue) {
+  uint4* shared = aligned_shared<uint4>();
+  uint4* window = windows + blockIdx.x * (copy.window_bytes / 16);
+  const u32 barrier = shared_address(shared) + copy.window_bytes;
+
+  copy_chunks(shared, window, copy.window_bytes);
+  if (threadIdx.x == 0) mbarrier_init(barrier, 1);
+  fence_proxy_async();
+  sync_all<scope>();
+
+  if (threadIdx.x == 0) {
+    mbarrier_arrive_expect_tx(barrier, bytes);
+    issue(shared_address(shared) + copy.offset, barrier);
+    mbarrier_wait<scope>(barrier, 0);
+    // Bytes beyond those expected would leave a debt that keeps this empty phase from completing.
+    mbarrier_arrive(barrier);
+    mbarrier_wait<scope>(barrier, 1);
+  }
+  sync_all<scope>();
+  copy_chunks(window, shared, copy.window_bytes);
+}
+
+template <Scope scope = Scope::cta>
+DEVICE void receive(const Copy& copy, uint4* windows, auto issue) {
+  receive<scope>(copy, windows, copy.bytes, issue);
+}
+
+// One thread calls `issue(tile)` and waits for what it started.
+DEVICE void send(const Copy& copy, const uint4* windows, auto issue) {
+  uint4* shared = aligned_shared<uint4>();
+  copy_chunks(shared, windows + blockIdx.x * (copy.window_bytes / 16), copy.window_bytes);
+  fence_proxy_async();
+  __syncthreads();
+
+  if (threadIdx.x == 0) {
+    issue(shared_address(shared) + copy.offset);
+    bulk_commit_group();
+    bulk_wait_group();
+  }
+}
