@@ -1,0 +1,79 @@
+"""Runs a program through `kernels/mma/program.cu`, and checks what it leaves in tensor memory."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from blackwell_cts.compare import assert_same_bits
+from blackwell_cts.formats import Array, uint32
+from blackwell_cts.reference.mma import DTYPES
+
+from .images import Images
+from .program import InTmem, Program
+
+_WORDS = ["form", "idesc", "accumulate", "d", "a_tmem", "metadata", "scale_a", "scale_b"]
+STEP = np.dtype(
+    [("a", "u8"), ("b", "u8"), ("zero_columns", "u8"), *((name, "u4") for name in _WORDS), ("disabled_lanes", "u4", 8)]
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    program: Program
+    images: Images
+    tmem: Array  # (block, lane, column), afterwards
+
+    @property
+    def d(self):
+        dtype = DTYPES[self.program.instruction.d]
+        return self.images.d_cells.read(self.tmem).astype(f"u{dtype.itemsize}").view(dtype)
+
+    def holds(self, d):
+        return np.array_equal(self.d, d)
+
+
+def form_macros(forms, cta_group):
+    return {"CTA_GROUP": cta_group, "FORMS": "".join(f'FORM({i}, "{form}")' for i, form in enumerate(forms))}
+
+
+def multiply(device, program, operands):
+    images, blocks = Images(program, operands), program.instruction.cta_group
+    forms = sorted({program.spell(step) for step in program.steps})
+    steps = np.array([_encode(program, images, step, forms) for step in program.steps], STEP)
+    shared_bytes, columns = images.shared.shape[1], images.tmem.shape[2]
+    after = device.output(images.tmem.shape, uint32)
+
+    device.module("mma/program.cu", **form_macros(forms, blocks)).kernel("run_program").launch(
+        *(device.array(steps), np.uint32(len(steps))),
+        *(device.array(images.shared), np.uint32(shared_bytes)),
+        *(device.array(images.tmem), after, np.uint32(columns)),
+        grid=blocks,
+        cluster=blocks,
+        block=128,
+        shared=shared_bytes + 1024,
+    )
+    return Result(program, images, after.numpy())
+
+
+def assert_only_d_changed(result, d, before=None):
+    """D has exactly these values, and every other cell is as it was, or as `before` has it."""
+    __tracebackhide__ = True
+    expected = (d + 0).astype(result.d.dtype)  # a sum of zeros is positive
+    assert np.array_equal(expected, d), "the expected values do not fit D's type"
+    assert_same_bits(result.d, expected, f"D[row, column] after {result.program.spell(result.program.steps[-1])}")
+
+    outside = np.ones(result.tmem.shape, uint32)
+    replace(result.images.d_cells, width=32).write(outside, 0)
+    before = result.images.tmem if before is None else before
+    assert_same_bits(result.tmem, before, "tensor memory[block, lane, column] outside D", where=outside)
+
+
+def _encode(program, images, step, forms):
+    a, a_tmem = (0, images.a[step.a]) if isinstance(program.a, InTmem) else (images.a[step.a], 0)
+    lanes = program.disabled_lanes or ()
+    return (
+        *(a, images.b[step.b], program.zero_columns.encode() if program.zero_columns else 0),
+        *(forms.index(program.spell(step)), program.instruction.encode(), step.accumulate),
+        *(images.d, a_tmem, images.metadata[step.a], images.scale_a[step.a], images.scale_b[step.b]),
+        lanes + (0,) * (8 - len(lanes)),
+    )

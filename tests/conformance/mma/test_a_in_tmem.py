@@ -1,0 +1,105 @@
+"""A in tensor memory, and `.ashift`, which moves it."""
+
+import numpy as np
+
+from blackwell_cts.marks import cases, marked, provisional, spec
+from blackwell_cts.reference.tmem_operands import shifted_down
+
+from .grades import CUTE, CUTLASS_EXAMPLES, TCGEN05_MMA
+from .images import Images
+from .launch import assert_only_d_changed, multiply
+from .operands import exact_operands
+from .program import I8, SCALED, UNSCALED, InTmem, Program, Step, instruction
+
+pytestmark = TCGEN05_MMA
+
+
+@CUTE
+@spec("ptx", "tcgen05-data-path-layout-organization")
+@cases(kind=UNSCALED, layout=[*"ABDF", *(marked(ws, provisional("CuTe has no .ws instruction")) for ws in "EG")])
+def test_a_lies_in_the_lanes_of_its_rows(device, kind, layout):
+    program = Program(instruction(kind, layout), InTmem())
+    x = exact_operands(program)
+
+    assert_only_d_changed(multiply(device, program, x), x.c + x.ab)
+
+
+@CUTE
+@spec("ptx", "tcgen05-matrix-layout-organization")
+@cases(layout="AD")
+def test_b_may_be_transposed(device, layout):
+    program = Program(instruction("bf16", layout, n=128, b_major="MN"), InTmem())
+    x = exact_operands(program)
+
+    assert_only_d_changed(multiply(device, program, x), x.c + x.ab)
+
+
+@spec("ptx", "tcgen05-packing-formats-mxf4-tmem")
+@cases(kind=SCALED, layout="AD")
+def test_with_block_scales(device, kind, layout):
+    program = Program(instruction(kind, layout), InTmem())
+    x = exact_operands(program)
+
+    assert_only_d_changed(multiply(device, program, x), x.c + x.ab)
+
+
+@CUTLASS_EXAMPLES
+@spec("ptx", "tcgen05-packing-formats-mxf8f6f4-tmem")
+@cases(kind=[marked("f8f6f4", provisional("the ISA gives this packing for mxf8f6f4")), "mxf8f6f4"])
+def test_a_4_bit_element_is_in_the_middle_of_its_byte(device, kind):
+    program = Program(instruction(kind, a="e2m1"), InTmem())
+    x = exact_operands(program)
+
+    assert_only_d_changed(multiply(device, program, x), x.c + x.ab)
+
+
+@spec("ptx", "tcgen05-packing-formats-mxf8f6f4-tmem")
+@cases(kind=["f8f6f4", "mxf8f6f4"], a=["e2m3", "e3m2"])
+def test_a_6_bit_element_has_a_byte_of_its_own(device, observe, kind, a):
+    """The ISA's text for `mma.sync` puts it in bits 0 to 5, and a CUTLASS example says 1 to 6. Either passes."""
+    low, middle = (Program(instruction(kind, a=a), InTmem(shift)) for shift in (0, 1))
+    x = exact_operands(low)
+
+    result = multiply(device, low, x)
+    if not result.holds(x.c + x.ab):
+        result = multiply(device, middle, x)
+
+    assert_only_d_changed(result, x.c + x.ab)
+    observe("lowest bit", result.program.a.six_bit_shift)
+
+
+@spec("ptx", "tcgen05-mma-instructions-mma")
+@cases(
+    marked({"kind": "tf32", "layout": "D", "qualifiers": ".ashift"}, CUTLASS_EXAMPLES),
+    {"kind": "bf16", "layout": "D", "qualifiers": ".ashift.collector::a::discard"},
+    {"kind": "bf16", "layout": "A", "qualifiers": ".ashift"},
+    {"kind": "bf16", "layout": "B", "qualifiers": ".ashift"},
+    {"kind": "f8f6f4", "layout": "D", "qualifiers": ".ashift"},
+    marked({"kind": "i8", "layout": "D", "qualifiers": ".ashift"}, *I8.marks),
+)
+def test_ashift_moves_a_by_one_row_after_the_multiply(device, kind, layout, qualifiers):
+    """A's other slice, in the next columns, must stay where it is."""
+    program = Program(instruction(kind, layout), InTmem(), steps=(Step(0, 0, qualifiers), Step(0, 1, qualifiers)))
+    x = exact_operands(program)
+
+    result = multiply(device, program, x)
+
+    total = x.c.astype(np.float64)
+    for step in program.steps:
+        total += x.product(step.a, step.b)
+        x.a[0] = shifted_down(x.a[0])
+    assert_only_d_changed(result, total, before=Images(program, x).tmem)
+
+
+@spec("ptx", "tcgen05-mma-instructions-mma-sp")
+def test_ashift_moves_the_stored_half_of_a_sparse_a(device):
+    """Every row has the same metadata, so that it cannot matter whether that moves too."""
+    program = Program(instruction("bf16", sparse=True), InTmem(), steps=(Step(0, 0, ".ashift"), Step(0, 1)))
+    x = exact_operands(program)
+    x.metadata[:] = 0b1101
+
+    result = multiply(device, program, x)
+
+    first = x.product(0, 0)
+    x.a[0] = shifted_down(x.a[0])
+    assert_only_d_changed(result, x.c + first + x.product(0, 1), before=Images(program, x).tmem)

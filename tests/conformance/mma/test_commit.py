@@ -1,0 +1,32 @@
+"""`tcgen05.commit` with multicast, in a cluster of four blocks."""
+
+import numpy as np
+
+from blackwell_cts.compare import assert_same_bits
+from blackwell_cts.formats import float32, uint16, uint32
+from blackwell_cts.marks import cases, marked, spec
+
+from .grades import COMPILERS, TCGEN05_MMA
+
+pytestmark = TCGEN05_MMA
+
+
+@spec("ptx", "tcgen-async-sync-operations-commit")
+@cases(
+    marked({"cta_group": 1, "destinations": ("1111",) * 4}, COMPILERS),
+    {"cta_group": 1, "destinations": ("0001", "0010", "0100", "1000")},
+    {"cta_group": 1, "destinations": ("0101", "0100", "0001", "0100")},
+    {"cta_group": 1, "destinations": ("1000",) * 4},
+    marked({"cta_group": 2, "destinations": ("0011", "1100")}, COMPILERS),
+    marked({"cta_group": 2, "destinations": ("1111", "1111")}, COMPILERS),
+    {"cta_group": 2, "destinations": ("1001", "0001")},
+)
+def test_a_commit_arrives_once_in_each_block_that_it_names(device, cta_group, destinations):
+    masks = np.array([int(mask, 2) for mask in destinations], uint16)
+    signalled, sums = device.output(4, uint32), device.output((4, 128), float32)
+
+    kernel = device.module("mma/commit.cu", CTA_GROUP=cta_group).kernel("commit_to")
+    kernel.launch(device.array(masks), signalled, sums, grid=4, cluster=4, block=128)
+
+    assert_same_bits(signalled.numpy(), np.bitwise_or.reduce(masks) >> np.arange(4, dtype=uint32) & 1, "signalled")
+    assert_same_bits(sums.numpy(), np.full((4, 128), 16, float32), "each block's product")

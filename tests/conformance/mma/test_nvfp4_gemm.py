@@ -1,0 +1,73 @@
+"""A whole NVFP4 GEMM: TMA, a ring of stages, scales copied by `tcgen05.cp`, and many tiles with ragged edges."""
+
+import numpy as np
+import pytest
+
+from blackwell_cts.compare import assert_same_bits, assert_within
+from blackwell_cts.formats import float32, uint32
+from blackwell_cts.marks import cases, marked, spec
+from blackwell_cts.reference.mma import scaled, tiled_scales
+from blackwell_cts.reference.shared_operands import pack_rows
+
+from .grades import COMPILERS, TCGEN05_MMA
+from .operands import every_value, multiples
+
+pytestmark = [*TCGEN05_MMA, COMPILERS, spec("ptx", "tcgen05-block-scaling")]
+
+TILE = 128
+SHARED_BYTES = 110 * 1024
+
+
+def gemm(device, a, scale_a, b, scale_b, cta_group):
+    (m, k), n = a.shape, len(b)
+    c = device.output((m, n), float32)
+
+    def elements(matrix, rows):
+        return device.tensor_map(device.array(pack_rows(matrix, padded=False)), box=(rows, 128), swizzle="128B")
+
+    def scales(matrix):
+        return device.tensor_map(device.array(tiled_scales(matrix).view(uint32)), box=(1, 4, 128))
+
+    device.module("mma/nvfp4_gemm.cu", CTA_GROUP=cta_group).kernel("nvfp4_gemm").launch(
+        *(elements(a, TILE), elements(b, TILE // cta_group), scales(scale_a), scales(scale_b)),
+        *(c, np.uint32(m), np.uint32(n), np.uint32(k)),
+        grid=(-(-m // (TILE * cta_group)) * cta_group, -(-n // TILE)),
+        cluster=cta_group,
+        block=192,
+        shared=SHARED_BYTES,
+    )
+    return c.numpy()
+
+
+def random_matrix(rng, rows, k, scale_values):
+    return rng.choice(every_value("e2m1"), (rows, k)), rng.choice(scale_values, (rows, k // 16))
+
+
+@cases(
+    {"m": 128, "n": 128, "k": 256},
+    {"m": 256, "n": 256, "k": 768},
+    {"m": 256, "n": 128, "k": 1792},
+    {"m": 300, "n": 140, "k": 352},
+    {"m": 1, "n": 4, "k": 32},
+    marked({"m": 1024, "n": 768, "k": 2048}, pytest.mark.heavy),
+    cta_group=[1, 2],
+)
+def test_a_product_that_is_exact_in_any_order(device, m, n, k, cta_group):
+    rng, scale_values = np.random.default_rng(0), multiples("ue4m3", 1 / 2, 3)
+    a, b = random_matrix(rng, m, k, scale_values), random_matrix(rng, n, k, scale_values)
+    assert (np.abs(scaled(*a)) @ np.abs(scaled(*b)).T).max() < 2**24 / 16  # every product is a multiple of 1 / 16
+
+    c = gemm(device, *a, *b, cta_group)
+
+    assert_same_bits(c, (scaled(*a) @ scaled(*b).T + 0).astype(float32))
+
+
+@cases(cta_group=[1, 2])
+def test_a_product_with_scales_of_every_size(device, cta_group):
+    rng, k, scale_values = np.random.default_rng(0), 1024, every_value("ue4m3")[8:-1]  # the normal ones
+    a, b = random_matrix(rng, 256, k, scale_values), random_matrix(rng, 128, k, scale_values)
+
+    c = gemm(device, *a, *b, cta_group)
+
+    bound = k * np.finfo(float32).eps * (np.abs(scaled(*a)) @ np.abs(scaled(*b)).T)
+    assert_within(c, scaled(*a) @ scaled(*b).T, bound)
