@@ -127,7 +127,7 @@ def _ieee_sum(x: Array, y: Array, addend: Array, present: Array | None) -> Array
 def _nothing_is_cut(x: _Terms, y: _Terms, addend: _Terms) -> bool:
     """Whether every term is a multiple of the coarsest unit that any element of the result could have."""
     largest = max(int(x.exponents.max()) + int(y.exponents.max()), int(addend.exponents.max()))
-    unit = 2.0 ** (max(largest, -900) - FRACTION_BITS)
+    unit = 2.0 ** (min(max(largest, -900), 900) - FRACTION_BITS)
     if _lowest_bit(x.values) * _lowest_bit(y.values) < unit:
         return False
     units = addend.values * (1 / unit)
