@@ -7,6 +7,8 @@ _TCGEN05 = ("sm_100a", "sm_103a", "sm_110a")
 
 FEATURES: dict[str, tuple[str, ...]] = {
     "tma": TARGETS,
+    "tma_hopper_only": ("sm_90a",),  # behaviour that no specification gives, measured on Hopper alone
+    "tma_byte_mask": _BLACKWELL,
     "tma_gather4": _BLACKWELL,
     "tma_im2col_w": _BLACKWELL,
     "tma_scatter4": _TCGEN05,
