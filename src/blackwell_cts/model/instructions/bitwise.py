@@ -125,6 +125,8 @@ def bfind(op: Op) -> Step:
 @instruction("fns")
 def fns(op: Op) -> Step:
     def find(mask: int, base: int, offset: int) -> int:
+        if offset == -(2**31):  # the hardware's answer, where the ISA's is -1
+            return 0
         positions = range(base, 32) if offset > 0 else range(min(base, 31), -1, -1) if offset else [base]
         found = [position for position in positions if mask >> position & 1]
         index = max(abs(offset) - 1, 0)
@@ -148,7 +150,13 @@ def brev(op: Op) -> Step:
 @instruction("bfe")
 def bfe(op: Op) -> Step:
     type = op.need(*SCALARS)
-    return op.compute(lambda a, start, length: _field(a, start & 0xFF, length & 0xFF), type, type, "u32", "u32")
+    counted = _counted_bits(type)
+    return op.compute(lambda a, start, length: _field(a, start & counted, length & counted), type, type, "u32", "u32")
+
+
+def _counted_bits(type: str) -> int:
+    """Of a field's position and length. The ISA says eight, but the 64-bit forms take them all."""
+    return 0xFF if type.endswith("32") else 0xFFFFFFFF
 
 
 def _field(a: Array, start: Array, length: Array) -> Any:
@@ -160,11 +168,13 @@ def _field(a: Array, start: Array, length: Array) -> Any:
 
 @instruction("bfi")
 def bfi(op: Op) -> Step:
-    def insert(field: Array, into: Array, start: Array, length: Array) -> Any:
-        mask = _low_bits(length & 0xFF, into) << (start & 0xFF)
-        return into & ~mask | field << (start & 0xFF) & mask
-
     type = op.need("b32", "b64")
+    counted = _counted_bits(type)
+
+    def insert(field: Array, into: Array, start: Array, length: Array) -> Any:
+        mask = _low_bits(length & counted, into) << (start & counted)
+        return into & ~mask | field << (start & counted) & mask
+
     return op.compute(insert, type, type, type, "u32", "u32")
 
 

@@ -29,17 +29,16 @@ def cvt(op: Op) -> Step:
     if not set(op.modifiers).isdisjoint(convert_packed.PACKED):
         return convert_packed.cvt(op)
     result, source = op.need(*_SCALARS), op.need(*_SCALARS)
-    flush = op.take("ftz")
+    flush = op.take("ftz") and result != "f16"  # which only .rm and .rp could show, and the hardware does not
     if result in _INTEGERS:
         function = (_integer_to_integer if source in _INTEGERS else _float_to_integer)(op, TYPES[result])
     else:
-        function = (_integer_to_float if source in _INTEGERS else _float_to_float)(op, FLOATS[result], source)
-        if flush and result == "f32":
-            function = then(function, F32.flushed)
+        format = F32.without_subnormals() if flush and result == "f32" else FLOATS[result]
+        function = (_integer_to_float if source in _INTEGERS else _float_to_float)(op, format, source)
         if op.take("sat"):
             function = then(function, saturated)
-    if flush and source == "f32":
-        function = on_each(F32.flushed, function)
+    if flush and source in ("f32", "bf16"):
+        function = on_each(then(FLOATS[source].flushed, FLOATS[source].canonical), function)
     return op.compute(function, result, source)
 
 
@@ -81,6 +80,10 @@ def _integer_to_float(op: Op, format: Float, source: str) -> Function:
 def _float_to_float(op: Op, format: Float, source: str) -> Function:
     if to_whole := _TO_WHOLE.get(op.take(*_TO_WHOLE)):
         function: Function = lambda a: to_whole(widened(a)).astype(format.dtype)  # noqa: E731
+    elif op.take("rna"):
+        return _tf32_ties_away(bool(op.take("satfinite")))
+    elif source in ("f32", "f64") and format is FLOATS[source]:
+        return lambda a: a
     elif source == "bf16" and format is F32:
         op.skip(*MODES)
         return lambda a: (bits(a).astype(uint32) << 16).view(format.dtype)
@@ -88,10 +91,20 @@ def _float_to_float(op: Op, format: Float, source: str) -> Function:
         op.skip(*MODES)
         function = widened
     else:
-        function = convert_packed.narrowing(op, format, op.take(*MODES, "rna") or "rn")
+        function = convert_packed.narrowing(op, format, op.take(*MODES) or "rn")
     if format is F64 or source == "f64":
         return lambda a: np.where(np.isnan(a), _same_nan(a, FLOATS[source], format), function(a))
     return then(function, format.canonical)
+
+
+def _tf32_ties_away(finite: bool) -> Function:
+    """The assembler's integer arithmetic, in which a NaN with only a low payload becomes a number."""
+
+    def convert(a: Array) -> Any:
+        result = np.where(np.isfinite(a), bits(a) + 0x1000, bits(a)) & 0xFFFFE000
+        return np.where(np.isfinite(result.view(a.dtype)), result, result - 0x2000) if finite else result
+
+    return convert
 
 
 def _same_nan(a: Array, source: Float, result: Float) -> Any:

@@ -27,6 +27,7 @@ F32, F64 = FLOATS["f32"], FLOATS["f64"]
 
 _OUT_OF_BOUNDS_NAN = 0x7FF7  # what TMA fills with
 _QUIET = np.uint64(1 << 51)
+_PAYLOAD_ORDER = {"div": (1, 0), "fma": (0, 2, 1), "mad": (0, 2, 1)}  # of several float64 NaNs, the last one wins
 _JUST_ABOVE, _JUST_BELOW = np.array(1 + 2.0**-50), np.array(1 - 2.0**-50)
 
 
@@ -54,7 +55,7 @@ def _sub(format: Float, mode: str) -> Function:
 
 def _rounded(format: Float, mode: str, nearest: Function, exact: Function) -> Function:
     """An operation whose float64 result is close enough to round again, and whose `exact` form takes fractions."""
-    if mode == "rn":
+    if mode == "rn" and format.has_subnormals:
         return nearest
     if format is F64:
         return lambda *operands: round_fractions(exact, mode, nearest(*operands), *operands)
@@ -107,7 +108,10 @@ _ARITY = {"rcp": 1, "sqrt": 1, "fma": 3, "mad": 3}
 def correctly_rounded(op: Op) -> Step:
     """add, sub, mul, fma, mad, div, rcp and sqrt."""
     (type, format), arity = float_type(op), _ARITY.get(op.name, 2)
-    function = _OPERATIONS[op.name](format, op.take(*MODES) or "rn")
+    operation, mode = _OPERATIONS[op.name], op.take(*MODES) or "rn"
+    function = operation(format, mode)
+    if "ftz" in op.modifiers:
+        function = _careful_near_underflow(format, function, operation(format.without_subnormals(), mode))
     if op.take("oob"):
         function = _zero_if_out_of_bounds(function)
     if op.take("relu"):
@@ -118,9 +122,19 @@ def correctly_rounded(op: Op) -> Step:
     return elementwise(op, function, type, arity)
 
 
+def _careful_near_underflow(format: Float, quick: Function, careful: Function) -> Function:
+    """The two differ only where a subnormal rounds up to the smallest normal."""
+
+    def function(*operands: Array) -> Any:
+        result = quick(*operands)
+        return careful(*operands) if np.count_nonzero(np.abs(result) == format.smallest_normal) else result
+
+    return function
+
+
 def _zero_if_out_of_bounds(fma: Function) -> Function:
     def guarded(a: Array, b: Array, c: Array) -> Array:
-        outside = (bits(a) == _OUT_OF_BOUNDS_NAN) | (bits(b) == _OUT_OF_BOUNDS_NAN)
+        outside = (bits(np.abs(a)) == _OUT_OF_BOUNDS_NAN) | (bits(np.abs(b)) == _OUT_OF_BOUNDS_NAN)
         return np.where(outside, a.dtype.type(0), fma(a, b, c))
 
     return guarded
@@ -133,11 +147,12 @@ def finished(op: Op, format: Float, function: Function) -> Function:
     if op.take("sat"):
         return then(function, saturated)
     if format is F64:
-        return lambda *operands: _with_payloads(function(*operands), operands)
+        order = _PAYLOAD_ORDER.get(op.name, range(len(op.operands) - 1))
+        return lambda *operands: _with_payloads(function(*operands), [operands[position] for position in order])
     return then(function, format.canonical)
 
 
-def _with_payloads(result: Array, operands: tuple[Array, ...]) -> Array:
+def _with_payloads(result: Array, operands: list[Array]) -> Array:
     """A float64 NaN keeps its sign and payload, and is made quiet."""
     is_nan = np.isnan(result)
     if not np.count_nonzero(is_nan):

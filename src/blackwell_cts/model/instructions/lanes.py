@@ -1,4 +1,4 @@
-"""Instructions that exchange registers between the lanes of a warp. The active lanes are those of one member mask."""
+"""Instructions that exchange registers between the lanes of a warp. Lanes with different member masks may run together."""
 
 import functools
 from typing import Any
@@ -9,17 +9,19 @@ from blackwell_cts.formats import Array, int32, uint16, uint32
 from blackwell_cts.model.instructions.bitwise import LOGIC
 from blackwell_cts.model.instructions.elements import Function
 from blackwell_cts.model.instructions.floating import F32, extreme_of_two
-from blackwell_cts.model.lanes import LANE_IDS, WARP_SIZE, lane_bits, lane_flags, lane_list
-from blackwell_cts.model.op import Op, Step, Writer, instruction
+from blackwell_cts.model.lanes import ALL_LANES, LANE_IDS, WARP_SIZE, lane_bits, lane_flags
+from blackwell_cts.model.op import Op, Reader, Step, Writer, instruction
 from blackwell_cts.model.warp import Warp
 
 _UNDEFINED = np.uint32(0xCDCD_CDCD)  # what a shuffle reads from a lane that takes no part
 _LANES = LANE_IDS.astype(int32)
+_WHOLE_WARP = np.full(WARP_SIZE, ALL_LANES, uint32).tobytes()
 
 
-@functools.lru_cache(maxsize=1024)
-def _in_every_lane(word: int) -> Array:
-    return np.full(WARP_SIZE, word, uint32)
+def _members(op: Op, position: int) -> Reader:
+    """Reads each lane's member mask, less the lanes that have exited."""
+    masks = op.sync(position)
+    return lambda warp: masks(warp) if warp.mask is None else masks(warp) & warp.active
 
 
 def _value_and_flag(op: Op) -> tuple[Writer, Writer]:
@@ -30,14 +32,16 @@ def _value_and_flag(op: Op) -> tuple[Writer, Writer]:
 
 @instruction("shfl.sync")
 def shfl(op: Op) -> Step:
-    op.sync(4)
+    members = _members(op, 4)
     mode, (write, write_flag) = op.need("up", "down", "bfly", "idx"), _value_and_flag(op)
     read, lane, bounds = op.source(1, op.need("b32")), op.source(2, "s32"), op.source(3, "s32")
 
     def step(warp: Warp) -> None:
         sources, in_range = _shuffle_sources(mode, lane(warp).tobytes(), bounds(warp).tobytes())
-        values = read(warp) if warp.mask is None else np.where(warp.mask, read(warp), _UNDEFINED)
-        write(warp, values[sources])
+        values, reachable = read(warp)[sources], members(warp)
+        if reachable.tobytes() != _WHOLE_WARP:
+            values = np.where(reachable >> sources & 1, values, _UNDEFINED)
+        write(warp, values)
         write_flag(warp, in_range)
 
     return step
@@ -54,31 +58,31 @@ def _shuffle_sources(mode: str, lane: bytes, bounds: bytes) -> tuple[Array, Arra
     return np.where(in_range, sources, _LANES).astype(np.intp), in_range
 
 
+_VOTES: dict[str, Function] = {
+    "ballot": lambda ayes, members: ayes,
+    "all": lambda ayes, members: ayes == members,
+    "any": lambda ayes, members: ayes != 0,
+    "uni": lambda ayes, members: (ayes == 0) | (ayes == members),
+}
+
+
 @instruction("vote.sync")
 def vote(op: Op) -> Step:
-    op.sync(2)
-    mode, read = op.need("all", "any", "uni", "ballot"), op.source(1, "pred")
-    write = op.target(0, op.need("pred", "b32"))
-
-    def step(warp: Warp) -> None:
-        ayes = lane_bits(read(warp)) & warp.active
-        result = {"ballot": ayes, "all": ayes == warp.active, "any": ayes != 0, "uni": ayes in (0, warp.active)}[mode]
-        write(warp, _in_every_lane(result))
-
-    return step
+    members, outcome = _members(op, 2), _VOTES[op.need(*_VOTES)]
+    write, read = op.target(0, op.need("pred", "b32")), op.source(1, "pred")
+    return lambda warp: write(warp, outcome(members(warp) & lane_bits(read(warp)), members(warp)))
 
 
 @instruction("match")
 def match(op: Op) -> Step:
     op.need("sync")
-    op.sync(2)
-    mode, read = op.need("any", "all"), op.source(1, op.need("b32", "b64"))
+    members, mode, read = _members(op, 2), op.need("any", "all"), op.source(1, op.need("b32", "b64"))
     write, write_flag = _value_and_flag(op)
 
     def step(warp: Warp) -> None:
         values = read(warp)
-        alike = np.packbits(values[:, None] == values, bitorder="little").view(uint32) & warp.active
-        unanimous = alike == warp.active
+        alike = np.packbits(values[:, None] == values, bitorder="little").view(uint32) & members(warp)
+        unanimous = alike == members(warp)
         write(warp, alike if mode == "any" else alike * unanimous)
         write_flag(warp, unanimous)
 
@@ -87,11 +91,17 @@ def match(op: Op) -> Step:
 
 @instruction("redux.sync")
 def redux(op: Op) -> Step:
-    op.sync(2)
-    type = op.need("u32", "s32", "b32", "f32")
+    members, type = _members(op, 2), op.need("u32", "s32", "b32", "f32")
     reduce = _float_reduction(op) if type == "f32" else _integer_reduction(op)
     write, read = op.target(0, type), op.source(1, type)
-    return lambda warp: write(warp, reduce(read(warp)[lane_flags(warp.active)]).repeat(WARP_SIZE))
+
+    def step(warp: Warp) -> None:
+        values, result = read(warp), read(warp).copy()
+        for group in map(lane_flags, set(warp.pick(members(warp)).tolist())):
+            result[group] = reduce(values[group])
+        write(warp, result)
+
+    return step
 
 
 def _integer_reduction(op: Op) -> Function:
@@ -113,21 +123,27 @@ def _float_reduction(op: Op) -> Function:
 
 @instruction("elect.sync")
 def elect(op: Op) -> Step:
-    op.sync(1)
-    write, write_flag = _value_and_flag(op)
+    members, (write, write_flag) = _members(op, 1), _value_and_flag(op)
 
     def step(warp: Warp) -> None:
-        leader = lane_list(warp.active)[0]
-        write(warp, _in_every_lane(leader))
-        write_flag(warp, lane_flags(1 << leader))
+        leaders, is_leader = _lowest_members(members(warp).tobytes())
+        write(warp, leaders)
+        write_flag(warp, is_leader)
 
     return step
+
+
+@functools.lru_cache(maxsize=1024)
+def _lowest_members(members: bytes) -> tuple[Array, Array]:
+    masks = np.frombuffer(members, uint32)
+    lowest = np.bitwise_count(~masks & masks - 1).astype(uint32)
+    return lowest, lowest == LANE_IDS
 
 
 @instruction("activemask")
 def activemask(op: Op) -> Step:
     write = op.target(0, op.need("b32"))
-    return lambda warp: write(warp, _in_every_lane(warp.active))
+    return lambda warp: write(warp, np.full(WARP_SIZE, warp.active, uint32))
 
 
 @instruction("movmatrix")

@@ -6,7 +6,7 @@ gives what one would have. float64 results that numpy cannot round as asked are 
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -20,7 +20,6 @@ TO_INTEGER: dict[str, Callable[[Array], Array]] = {
     "rz": np.trunc,
     "rm": np.floor,
     "rp": np.ceil,
-    "rna": lambda values: np.trunc(values + np.copysign(0.5, values)),
 }
 MODES = ("rn", "rz", "rm", "rp")
 
@@ -32,6 +31,11 @@ class Float:
     min_exponent: int
     largest: float
     nan_bits: int  # what a NaN result becomes
+    has_subnormals: bool = True
+
+    def without_subnormals(self) -> "Float":
+        """For `.ftz` results, which are rounded to full precision and flushed if they are then below the range."""
+        return replace(self, has_subnormals=False)
 
     @cached_property
     def nan(self) -> Array:
@@ -53,13 +57,15 @@ class Float:
 
     def spacing(self, values: Array) -> Array:
         """The distance between this format's neighbours of each float64."""
-        exponents = np.maximum(np.frexp(values)[1] - 1, self.min_exponent)
+        exponents = np.maximum(np.frexp(values)[1] - 1, self.min_exponent - (not self.has_subnormals))
         return np.ldexp(1.0, exponents - self.fraction_bits)
 
     def rounded(self, values: Array, mode: str) -> Array:
         """float64s rounded to this format's precision and range, but still as float64s."""
         spacing = self.spacing(values)
         result = TO_INTEGER[mode](values / spacing) * spacing
+        if not self.has_subnormals:
+            result = self.flushed(result)
         lowest = -self.largest if mode in ("rz", "rp") else -np.inf
         highest = self.largest if mode in ("rz", "rm") else np.inf
         return np.where(np.isinf(values), values, np.clip(result, lowest, highest))

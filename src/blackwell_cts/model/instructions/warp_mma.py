@@ -1,0 +1,50 @@
+"""mma.sync of shape m16n8, for f16, bf16 and tf32.
+
+Each register of a fragment holds eight rows of a matrix, four lanes to a row. A's registers take the upper and the
+lower eight rows in turn, B's hold its transpose, and in both, later registers are further along K.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from blackwell_cts.formats import Array, uint16, uint32
+from blackwell_cts.model.accumulate import Factor, multiply_accumulate
+from blackwell_cts.model.lanes import WARP_SIZE
+from blackwell_cts.model.op import Op, Reader, Step, instruction
+from blackwell_cts.model.warp import Warp
+
+
+@instruction("mma.sync")
+def mma(op: Op) -> Step:
+    op.aligned()
+    op.need("m16n8k4", "m16n8k8", "m16n8k16")
+    op.need("row")
+    op.need("col")
+    result = op.need("f32", "f16")
+    inputs = op.need("f16", "bf16", "tf32")
+    op.need(inputs)
+    op.need(result)
+    writers = [op.target(item, "b32") for item in op.items(0)]
+    a, b, c = (_registers(op, position) for position in (1, 2, 3))
+    element, cell = uint32 if inputs == "tf32" else uint16, uint32 if result == "f32" else uint16
+
+    def step(warp: Warp) -> None:
+        left, right = _factor(a(warp).view(element), 16), _factor(b(warp).view(element), 8)
+        addend = c(warp).reshape(2, -1, WARP_SIZE).transpose(0, 2, 1).ravel().view(cell).reshape(16, 8)
+        cells = multiply_accumulate(Factor(left, inputs), Factor(right, inputs), addend.astype(uint32), result)
+        words = cells.astype(cell).view(uint32).reshape(2, WARP_SIZE, -1).transpose(0, 2, 1)
+        for write, value in zip(writers, words.ravel().reshape(-1, WARP_SIZE), strict=True):
+            write(warp, value)
+
+    return step
+
+
+def _registers(op: Op, position: int) -> Reader:
+    readers = [op.source(item, "b32") for item in op.items(position)]
+    return lambda warp: np.array([read(warp) for read in readers])
+
+
+def _factor(registers: Array, rows: int) -> Any:
+    along_k = registers.reshape(-1, rows, registers.shape[1] // 8)
+    return along_k.transpose(1, 0, 2).reshape(rows, -1)
