@@ -1,0 +1,71 @@
+"""Runs one form of cvt. Codes are uint64, a row for each instruction and a column for each element, highest first."""
+
+import numpy as np
+import pytest
+
+from blackwell_cts.compiler import nvrtc_version
+from blackwell_cts.marks import marked, needs, provisional, silicon, witness
+from blackwell_cts.reference.convert import INTEGERS, WIDE, Form, one_nan
+
+HOPPER = silicon("H200")
+GB300 = witness("meta-pytorch/ptxv's recordings of a GB300")
+
+_BLOCK = 128
+_WIDTHS = {"e2m1": 4, "f16": 16, "bf16": 16, "tf32": 32} | {
+    name: 8 * dtype.itemsize for name, dtype in (WIDE | INTEGERS).items()
+}  # any other format takes a byte
+
+
+def on_hopper(form, *marks):
+    return marked(form, HOPPER, *marks)
+
+
+def on_blackwell(form, *marks):
+    return marked(form, GB300, needs("cvt_narrow"), *marks)
+
+
+def unwitnessed(form, *marks, since="13.0"):
+    """A Blackwell form that nobody has recorded, and which NVRTC knows from release `since`."""
+    too_old = pytest.mark.skipif(_release(nvrtc_version()) < _release(since), reason=f"needs NVRTC {since}")
+    return marked(form, provisional(), needs("cvt_narrow"), too_old, *marks)
+
+
+def _release(text):
+    return tuple(map(int, text.split(".")))
+
+
+def in_each_position(codes, form):
+    """Rows in which each code is each of the form's elements once, beside different neighbours."""
+    return np.stack([np.roll(codes, element * (len(codes) // 5 + 1)) for element in range(Form.parse(form).count)], 1)
+
+
+def cvt(device, text, codes, random=None, scales=None):
+    """The result's codes, with every NaN made the same one."""
+    form = Form.parse(text)
+    source_bits, result_bits = _WIDTHS.get(form.source, 8), _WIDTHS.get(form.result, 8)
+    sources = _packed(codes, source_bits) if form.packed_source else codes.astype(f"u{source_bits // 8}")
+    extras = _packed(scales, 8) if scales is not None else None if random is None else random.astype(np.uint32)
+    module = device.module(
+        "convert/cvt.cu",
+        FORM=f'"{text}"',
+        RESULT_BITS=result_bits * form.count,
+        SOURCE_BITS=8 * sources.itemsize,
+        SOURCES=sources.size // len(codes),
+        EXTRA_BITS=0 if extras is None else 8 * extras.itemsize,
+    )
+    results = device.output(len(codes), f"u{result_bits * form.count // 8}")
+    operands = device.array(sources), np.uint64(0) if extras is None else device.array(extras)
+    blocks = min(1 + len(codes) // (64 * _BLOCK), device.info.sm_count)
+    module.kernel("cvt").launch(results, *operands, np.uint32(len(codes)), grid=blocks, block=_BLOCK)
+
+    elements = results.numpy()[:, None] >> _shifts(form.count, result_bits) & np.uint64(2**result_bits - 1)
+    return one_nan(elements >> 13 if form.result == "tf32" else elements, form.result)  # the rest of a tf32 is open
+
+
+def _shifts(count, width):
+    return np.arange(count, dtype=np.uint64)[::-1] * np.uint64(width)
+
+
+def _packed(codes, width):
+    count = codes.shape[1]
+    return np.bitwise_or.reduce(codes << _shifts(count, width), axis=1).astype(f"u{count * width // 8}")
