@@ -4,9 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array, bits, float32, float64
+from blackwell_cts.formats import Array, bits, float64
 from blackwell_cts.model.instructions.elements import Function, elementwise, then
-from blackwell_cts.model.instructions.floating import F32, F64, correctly_rounded, finished, float_type, widened
+from blackwell_cts.model.instructions.floating import (
+    F32,
+    F64,
+    correctly_rounded,
+    finished,
+    float_type,
+    rounded_operation,
+    widened,
+)
 from blackwell_cts.model.op import Op, Step, instruction
 
 _FUNCTIONS: dict[str, Function] = {
@@ -45,14 +53,12 @@ def _of_high_word(function: Function, a: Array) -> Any:
 
 
 def div(op: Op) -> Step:
-    match op.take("approx", "full"):
-        case "approx":
-            return elementwise(op, finished(op, F32, _by_reciprocal), op.need("f32"), 2)
-        case "full":
-            return elementwise(op, finished(op, F32, np.divide), op.need("f32"), 2)
-    return correctly_rounded(op)
+    if op.take("approx", "full") != "approx":
+        return correctly_rounded(op)
+    divide = rounded_operation(op, F32)
 
+    def by_reciprocal(a: Array, b: Array) -> Any:
+        """The reciprocal of anything above 2**126 is flushed to zero."""
+        return divide(a, np.where(np.abs(b) > 2.0**126, b * np.inf, b))
 
-def _by_reciprocal(a: Array, b: Array) -> Array:
-    """The reciprocal of anything above 2**126 is flushed to zero."""
-    return np.where(np.abs(b) > 2.0**126, a * np.copysign(float32.type(0), b), a / b)
+    return elementwise(op, finished(op, F32, by_reciprocal), op.need("f32"), 2)

@@ -77,7 +77,7 @@ def _rcp(format: Float, mode: str) -> Function:
 def _sqrt(format: Float, mode: str) -> Function:
     def refined(a: Fraction) -> Fraction:
         """A step of Newton's method lands on the same side of the nearest float as the true root."""
-        root = Fraction(math.sqrt(max(a, 0)))
+        root = Fraction(math.sqrt(a) if a > 0 else 0)
         return root and (root + a / root) / 2
 
     return _rounded(format, mode, np.sqrt, refined)
@@ -108,10 +108,7 @@ _ARITY = {"rcp": 1, "sqrt": 1, "fma": 3, "mad": 3}
 def correctly_rounded(op: Op) -> Step:
     """add, sub, mul, fma, mad, div, rcp and sqrt."""
     (type, format), arity = float_type(op), _ARITY.get(op.name, 2)
-    operation, mode = _OPERATIONS[op.name], op.take(*MODES) or "rn"
-    function = operation(format, mode)
-    if "ftz" in op.modifiers:
-        function = _careful_near_underflow(format, function, operation(format.without_subnormals(), mode))
+    function = rounded_operation(op, format)
     if op.take("oob"):
         function = _zero_if_out_of_bounds(function)
     if op.take("relu"):
@@ -122,10 +119,15 @@ def correctly_rounded(op: Op) -> Step:
     return elementwise(op, function, type, arity)
 
 
-def _careful_near_underflow(format: Float, quick: Function, careful: Function) -> Function:
-    """The two differ only where a subnormal rounds up to the smallest normal."""
+def rounded_operation(op: Op, format: Float) -> Function:
+    operation, mode = _OPERATIONS[op.name], op.take(*MODES) or "rn"
+    quick = operation(format, mode)
+    if "ftz" not in op.modifiers:
+        return quick
+    careful = operation(format.without_subnormals(), mode)
 
     def function(*operands: Array) -> Any:
+        """The two differ only where a subnormal rounds up to the smallest normal."""
         result = quick(*operands)
         return careful(*operands) if np.count_nonzero(np.abs(result) == format.smallest_normal) else result
 
@@ -133,9 +135,9 @@ def _careful_near_underflow(format: Float, quick: Function, careful: Function) -
 
 
 def _zero_if_out_of_bounds(fma: Function) -> Function:
-    def guarded(a: Array, b: Array, c: Array) -> Array:
+    def guarded(a: Array, b: Array, c: Array) -> Any:
         outside = (bits(np.abs(a)) == _OUT_OF_BOUNDS_NAN) | (bits(np.abs(b)) == _OUT_OF_BOUNDS_NAN)
-        return np.where(outside, a.dtype.type(0), fma(a, b, c))
+        return np.where(outside, np.zeros_like(a), fma(a, b, c))
 
     return guarded
 
@@ -199,7 +201,7 @@ def extreme(op: Op) -> Step:
 
 
 def _with_xor_of_signs(magnitude: Function) -> Function:
-    def signed(a: Array, b: Array) -> Array:
+    def signed(a: Array, b: Array) -> Any:
         result = magnitude(a, b)
         return np.where(np.signbit(a) ^ np.signbit(b), -result, result)
 

@@ -77,7 +77,7 @@ def with_carry(op: Op) -> Step:
     writes_carry = not reads_carry or op.take("cc")
     type, subtracts = op.need(*SCALARS), op.name.startswith("sub")
     write, readers = op.target(0, type), [op.source(operand, type) for operand in op.operands[1:]]
-    product = _product(op, type)[0] if op.name.startswith("mad") else lambda a: a
+    product: Function = _product(op, type)[0] if op.name.startswith("mad") else lambda a: a
 
     def step(warp: Warp) -> None:
         *factors, last = [read(warp) for read in readers]

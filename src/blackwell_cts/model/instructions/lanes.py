@@ -1,4 +1,4 @@
-"""Instructions that exchange registers between the lanes of a warp. Lanes with different member masks may run together."""
+"""Instructions that exchange registers between lanes. Lanes with different member masks may run together."""
 
 import functools
 from typing import Any

@@ -58,7 +58,8 @@ class Float:
     def spacing(self, values: Array) -> Array:
         """The distance between this format's neighbours of each float64."""
         exponents = np.maximum(np.frexp(values)[1] - 1, self.min_exponent - (not self.has_subnormals))
-        return np.ldexp(1.0, exponents - self.fraction_bits)
+        spacing: Array = np.ldexp(1.0, exponents - self.fraction_bits)
+        return spacing
 
     def rounded(self, values: Array, mode: str) -> Array:
         """float64s rounded to this format's precision and range, but still as float64s."""
@@ -101,7 +102,7 @@ def saturated(values: Array) -> Array:
 
 def rectified(values: Array) -> Array:
     """`.relu`: +0 for anything negative; a NaN stays."""
-    return np.where(values <= 0, values.dtype.type(0), values)
+    return np.where(values <= 0, np.zeros_like(values), values)
 
 
 def signed_sum(a: Array, b: Array, mode: str) -> Array:
