@@ -86,33 +86,34 @@ DEVICE void consume(Shared& shared, const Problem& problem, const TensorMap* o_m
     if (work.tiles > 0) {
       Scores s;
       Weights p;
-      const Stage q = q_ring.take_full();
-      Stage k = kv_ring.take_full(), v;
-      issue_scores(s, q_rows, inputs.address(k));
-      complete<0>(s, k);
+      const Stage q = q_ring.take_full(), first_k = kv_ring.take_full();
+      issue_scores(s, q_rows, inputs.address(first_k));
+      complete<0>(s, first_k);
       softmax.update(s, work.first_key(0));
       pack_weights(p[0], s);
+      Stage next = kv_ring.take_full();  // the next K, or the last V
 
 #pragma unroll 1
       for (i32 tile = 1; tile < work.tiles; ++tile) {
-        k = kv_ring.take_full();
+        const Stage k = next;
         wait_for_turn(warpgroup);
         issue_scores(s, q_rows, inputs.address(k));
-        v = kv_ring.take_full();
+        const Stage v = kv_ring.take_full();
         issue_output(o, p, inputs.address(v));
         pass_turn(warpgroup);
 
         complete<1>(s, k);
         softmax.update(s, work.first_key(tile));
+        pin_registers(s);
+        next = kv_ring.take_full();  // here, its branch keeps ptxas from lifting the next wait above the softmax
         complete<0>(o, v);
         pack_weights(p[0], s);
         if (softmax.must_rescale()) softmax.rescale(o);
       }
 
       release(q);
-      v = kv_ring.take_full();
-      issue_output(o, p, inputs.address(v));
-      complete<0>(o, v);
+      issue_output(o, p, inputs.address(next));
+      complete<0>(o, next);
     }
 
     softmax.finish();

@@ -1,0 +1,44 @@
+"""Q, K and V: random, constructed so that the answer is known, and laid out in memory in several ways."""
+
+import numpy as np
+
+from blackwell_cts.formats import bfloat16, float32
+
+
+def random_inputs(queries, keys, *, batch=1, heads=1, kv_heads=None, dim=64, dtype=bfloat16, seed=0):
+    """Normal Q and K. Each column of V has a mean of its own, so that O does not average away to nothing."""
+    rng = np.random.default_rng(seed)
+    q = rng.standard_normal((batch, heads, queries, dim), float32)
+    k, v = rng.standard_normal((2, batch, kv_heads or heads, keys, dim), float32)
+    v += rng.standard_normal((*v.shape[:2], 1, dim), float32)
+    return q.astype(dtype), k.astype(dtype), v.astype(dtype)
+
+
+def with_scores(scores, queries=3, **options):
+    """Inputs for which every query's product with key j is `scores[j]`, to twice the precision of the type."""
+    q, k, v = random_inputs(queries, len(scores), **options)
+    q[:], k[:] = 0, 0
+    q[..., [0, -1]] = 1
+    k[..., 0] = scores
+    k[..., -1] = scores - k[..., 0].astype(np.float64)
+    return q, k, v
+
+
+def pointing_at(targets, keys, **options):
+    """Inputs for which, at a scale of 16, query i gives key `targets[i]` all its weight: O is that row of V."""
+    _, k, v = random_inputs(1, keys, **options)
+    k = np.where(k < 0, -1, 1).astype(k.dtype)
+    return k[:, :, targets], k, v
+
+
+def stored_as(x, order="bhtd", padding=0):
+    """The same values with the axes (batch, head, token, dim) nested in this order, and NaN in the gaps.
+
+    Every axis is `padding` longer in memory, and rows are then padded to the 16 bytes that TMA requires.
+    """
+    axes = ["bhtd".index(letter) for letter in order]
+    shape = [x.shape[axis] + padding for axis in axes]
+    shape[-1] += -shape[-1] % 8
+    view = np.full(shape, np.nan, x.dtype).transpose(np.argsort(axes))[tuple(map(slice, x.shape))]
+    view[:] = x
+    return view

@@ -1,0 +1,62 @@
+"""Every SM busy, with the pipelines running on from one work item to the next."""
+
+import numpy as np
+import pytest
+
+from blackwell_cts import fmha
+from blackwell_cts.compare import assert_same_bits, assert_within
+from blackwell_cts.device import POISON
+from blackwell_cts.formats import bfloat16, float16
+from blackwell_cts.marks import cases, marked, spec
+from blackwell_cts.reference.attention import attend
+
+from .check import ATTENTION, assert_expected, check_forward
+from .inputs import random_inputs
+
+pytestmark = [*ATTENTION, spec("ptx", "tcgen05-memory-consistency-model-canonical-sync-patterns")]
+heavy = pytest.mark.heavy
+
+
+@cases(dim=[64, marked(128, heavy), marked(256, heavy)], splits=[1, marked(2, heavy)])
+def test_each_block_takes_items_of_many_lengths_in_turn(device, dim, splits):
+    batch = 3 * device.info.sm_count + 1
+    lengths = np.random.default_rng(0).choice([0, 1, 128, 200, 300, 520], batch)
+
+    check_forward(device, *random_inputs(17, 520, batch=batch, dim=dim), kv_lengths=lengths, splits=splits)
+
+
+@cases(
+    {"dim": 128, "dtype": bfloat16, "causal": True, "splits": 1},
+    marked({"dim": 64, "dtype": float16, "causal": False, "splits": 2}, heavy),
+    marked({"dim": 256, "dtype": bfloat16, "causal": True, "splits": 1}, heavy),
+)
+def test_repeated_launches_give_the_same_bits(device, repeats, dim, dtype, causal, splits):
+    q, k, v = random_inputs(260, 390, heads=device.info.sm_count // 2, dim=dim, dtype=dtype)
+    attention = fmha.prepare(device, q, k, v, causal=causal, splits=splits)
+    attention.launch()
+    first = attention.result()
+    assert_expected(*first, attend(q, k, v, causal=causal))
+
+    for _ in range(repeats(20) - 1):
+        for output in attention.o, attention.lse:
+            output.write(np.full(output.nbytes, POISON, np.uint8))
+        attention.launch()
+        for name, again, once in zip(("O", "LSE"), attention.result(), first, strict=True):
+            assert_same_bits(again, once, name)
+
+
+@heavy
+@cases(causal=[False, True])
+def test_the_size_that_the_benchmark_times(device, causal):
+    """The reference takes a row from every tile of queries. No other row may be unwritten, or outside V's range."""
+    batch, heads = (4, 16) if device.info.sm_count > 16 else (1, 1)
+    q, k, v = random_inputs(4096, 4096, batch=batch, heads=heads, dim=128)
+    rows = np.s_[::127]
+
+    o, lse = fmha.forward(device, q, k, v, causal=causal)
+
+    assert_expected(o[:, :, rows], lse[:, :, rows], attend(q, k, v, causal=causal, rows=rows))
+    largest = abs(o.astype(np.float32)).max(axis=2)
+    assert_within(
+        largest, np.zeros(largest.shape), abs(v.astype(np.float32)).max(axis=2) * (1 + 2**-6), "the largest O"
+    )
