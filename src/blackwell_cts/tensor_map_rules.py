@@ -52,6 +52,13 @@ def violations(fields: MapFields, target: str) -> list[str]:
     return broken
 
 
+def address_violations(address: int) -> list[str]:
+    """The same for cuTensorMapReplaceAddress, which does not ask the 32-byte alignment that some maps need."""
+    if address % 16 or not 0 < address < 2**57:
+        return [f"address={address:#x} must be a multiple of 16, above 0 and below 2^57"]
+    return []
+
+
 def _inexpressible(fields: MapFields) -> Iterator[str]:
     for name in (field.name for field in fields_of(fields)):
         value = getattr(fields, name)
@@ -97,7 +104,6 @@ def _features(fields: MapFields, target: str) -> Iterator[str]:
     wanted = {
         "tma_packed_types": (ELEMENT_BITS[fields.dtype] < 8, f"dtype={fields.dtype}"),
         "tma_atom_swizzle": ("ATOM" in fields.swizzle, f"swizzle={fields.swizzle}"),
-        "tma_im2col_w": (isinstance(fields, Im2colWide), "a wide im2col map"),
     }
     for feature, (used, what) in wanted.items():
         if used and not arch.has(target, feature):
@@ -112,6 +118,8 @@ def _tensor(fields: MapFields) -> Iterator[str]:
         alignment, reason = 32, f" with dtype={fields.dtype}"
     if fields.address % alignment:
         yield f"address={fields.address:#x} must be a multiple of {alignment}{reason}"
+    if fields.address >= 2**57:
+        yield f"address={fields.address:#x} must be below 2^57"
     yield from _within("dims", fields.dims, 1, 2**32)
     for axis, stride in enumerate(fields.strides):
         if stride % alignment:
@@ -168,6 +176,9 @@ def _im2col(fields: Im2col | Im2colWide) -> Iterator[str]:
     yield from _row(fields, "channels", int(fields.channels))
     if isinstance(fields, Im2col) or fields.mode == "W":
         yield from _within("pixels", fields.pixels, 1, 1024)
+        size = int(fields.channels) * int(fields.pixels) * ELEMENT_BITS[fields.dtype] // 8
+        if size > MAX_BOX_BYTES:
+            yield f"pixels={fields.pixels} of {fields.channels} channels is {size} bytes, over {MAX_BOX_BYTES}"
     if isinstance(fields, Im2col):
         limit = 2 ** (_CORNER_BITS[fields.rank] - 1)
         corners = list(zip(fields.lower_corner, fields.upper_corner, strict=True))
@@ -177,8 +188,9 @@ def _im2col(fields: Im2col | Im2colWide) -> Iterator[str]:
             yield f"swizzle={fields.swizzle} must be one of {', '.join(_WIDE_SWIZZLES)} in a wide im2col map"
     yield from _within("lower_corner", fields.lower_corner, -limit, limit - 1)
     yield from _within("upper_corner", fields.upper_corner, -limit, limit - 1)
-    for axis, (lower, upper) in enumerate(corners, start=1):
-        if int(fields.dims[axis]) + int(upper) <= lower:
+    for axis, (lower, upper) in enumerate(corners, start=int(fields.interleave == "NONE")):
+        end = (int(fields.dims[axis]) + int(upper) + 2**31) % 2**32 - 2**31  # the driver adds them as ints
+        if end <= lower:
             yield (
                 f"lower_corner={fields.lower_corner} and upper_corner={fields.upper_corner} must leave some of "
                 f"dims[{axis}]={fields.dims[axis]} between them"

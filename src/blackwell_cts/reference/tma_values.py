@@ -1,0 +1,114 @@
+"""What TMA does to the values that it moves: fill, rounding, packing and reductions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from blackwell_cts import formats
+from blackwell_cts.formats import Array, bits
+
+NUMBERS = {
+    "UINT32": formats.uint32,
+    "INT32": formats.int32,
+    "UINT64": formats.uint64,
+    "INT64": formats.int64,
+    "FLOAT16": formats.float16,
+    "BFLOAT16": formats.bfloat16,
+    "FLOAT64": formats.float64,
+    **dict.fromkeys(("FLOAT32", "FLOAT32_FTZ", "TFLOAT32", "TFLOAT32_FTZ"), formats.float32),
+}
+
+
+@dataclass(frozen=True)
+class Image:
+    """Bytes as Hopper leaves them. Where `open` is set the specification does not fix them."""
+
+    bytes: Array
+    open: Array
+
+    @classmethod
+    def certain(cls, data: Array) -> Self:
+        return cls(data, np.zeros(data.shape, bool))
+
+    @classmethod
+    def of_elements(cls, values: Array, is_open: Array) -> Self:
+        return cls(values.view(np.uint8), is_open.repeat(values.itemsize, axis=-1))
+
+    def updated(self, positions: Array | slice, new: Self) -> Self:
+        image = type(self)(self.bytes.copy(), self.open.copy())
+        image.bytes[positions], image.open[positions] = new.bytes, new.open
+        return image
+
+
+def fill(rows: Image, outside: Array, mode: str) -> Image:
+    """The ISA promises some NaN; Hopper's is 0x7FF7 in every 16 bits."""
+    is_nan = mode == "NAN"
+    filler = np.resize(np.array([0xF7, 0x7F] if is_nan else [0], np.uint8), outside.shape[-1])
+    return Image(np.where(outside, filler, rows.bytes), np.where(outside, is_nan, rows.open))
+
+
+def round_tf32(data: Array) -> Image:
+    """The ISA does not say how a load makes tf32. Hopper rounds to nearest even, and has one NaN."""
+    is_nan = np.isnan(data.view(np.float32))
+    rounded = (np.rint(data.view(np.uint32) / 2**13).astype(np.uint64) << 13).astype(np.uint32)
+    return Image.of_elements(np.where(is_nan, np.uint32(0x7FFFE000), rounded), is_nan | (rounded != data.view("u4")))
+
+
+def pack_sixes(rows: Array) -> Array:
+    """The low six bits of each byte, end to end."""
+    kept = np.unpackbits(rows[..., None], axis=-1, count=6, bitorder="little")
+    return np.packbits(kept.reshape(len(rows), -1), axis=-1, bitorder="little")
+
+
+def reduce(operation: str, dtype: str, old: Array, operand: Array) -> Image:
+    """The bytes `old` after the bytes `operand` are reduced into them as the tensor-map type `dtype`."""
+    a, b = old.view(NUMBERS[dtype]), operand.view(NUMBERS[dtype])
+    if "FLOAT" in dtype:
+        with np.errstate(all="ignore"):
+            return _add(a, b, dtype.endswith("FTZ")) if operation == "add" else _extreme(a, b, operation == "max")
+    results: dict[str, Callable[[], Array]] = {
+        "add": lambda: a + b,
+        "min": lambda: np.minimum(a, b),
+        "max": lambda: np.maximum(a, b),
+        "inc": lambda: np.where(a >= b, 0, a + 1),
+        "dec": lambda: np.where((a == 0) | (a > b), b, a - 1),
+        "and": lambda: a & b,
+        "or": lambda: a | b,
+        "xor": lambda: a ^ b,
+    }
+    return Image.certain(results[operation]().view(np.uint8))
+
+
+def _is_subnormal(x: Array) -> Array:
+    return np.asarray((x != 0) & (np.abs(x) < np.finfo(np.float32).smallest_normal))
+
+
+def flushed(x: Array) -> Array:
+    return np.where(_is_subnormal(x), np.copysign(np.float32(0), x), x)
+
+
+def _with_one_nan(x: Array) -> Array:
+    """A NaN becomes all bits set but the sign."""
+    return np.where(np.isnan(x), np.iinfo(bits(x).dtype).max >> 1, bits(x))
+
+
+def _add(a: Array, b: Array, flush: bool) -> Image:
+    total = flushed(flushed(a) + flushed(b)) if flush else a + b
+    is_open = np.isnan(total)
+    if a.dtype == np.float64:  # Hopper passes an operand's NaN on unchanged
+        nan = np.select([np.isnan(b), np.isnan(a)], [bits(b), bits(a)], np.uint64(0xFFF8 << 48))
+        return Image.of_elements(np.where(is_open, nan, bits(total)), is_open)
+    if a.dtype == np.float32:  # the ISA says that "the current implementation" flushes; Hopper does not
+        is_open |= _is_subnormal(a) | _is_subnormal(b) | _is_subnormal(a + b)
+    return Image.of_elements(_with_one_nan(total), is_open)
+
+
+def _extreme(a: Array, b: Array, largest: bool) -> Image:
+    """The ISA does not order NaN or the zeros. Hopper prefers a number to NaN, and puts -0 below +0."""
+    zeros = (a == 0) & (b == 0)
+    b_is_above = np.where(zeros, np.signbit(a), b > a)
+    take_b = np.isnan(a) | (~np.isnan(b) & (b_is_above == largest))
+    is_open = np.isnan(a) | np.isnan(b) | (zeros & (bits(a) != bits(b)))
+    return Image.of_elements(_with_one_nan(np.where(take_b, b, a)), is_open)
