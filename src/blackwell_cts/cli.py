@@ -1,0 +1,96 @@
+"""The `blackwell-cts` command: pytest on the suite, from any folder, and the subcommands `compare` and `info`."""
+
+import argparse
+import glob
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import pytest
+
+from blackwell_cts import __version__, cache, paths
+from blackwell_cts.plugin import info
+from blackwell_cts.plugin.bench import COMMAND_PLUGIN
+from blackwell_cts.plugin.options import device_names
+from blackwell_cts.report.comparison import compare
+from blackwell_cts.report.wording import printable
+
+_USAGE = """\
+blackwell-cts [OPTIONS] [TESTS]     run the conformance suite
+blackwell-cts compare REPORT...     show what differs between runs, or between GPUs
+blackwell-cts info                  show the devices and what would be tested on them
+
+  --device LIST         gpu (every visible one; the default), gpu:N, model or model:TARGET
+  -m EXPR, -k EXPR      choose by marker (smoke, tma, tmem, mma, fmha, ...) or by name
+  -n N                  use N processes
+  --require TARGET      fail unless a real GPU of this target ran
+  --expect-gpus N       fail unless exactly N real GPUs ran
+  --report DIR          write junit.xml, report.json and report.html
+  --waivers FILE        known failures, in TOML
+  --soak DURATION       also keep each device busy for this long: 90s, 10m, 1h30m
+  --exhaustive          add the redundant combinations
+  --allow-faults        add the cases that fault a GPU on purpose
+  --workers-per-gpu N   with -n, the most CUDA contexts on one GPU
+
+Every option of pytest works too: see `blackwell-cts --help --verbose`."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    match list(sys.argv[1:] if arguments is None else arguments):
+        case ["compare", *rest]:
+            return _compare(rest)
+        case ["info", *rest]:
+            return _info(rest)
+        case ["-h" | "--help"]:
+            return _show(_USAGE.splitlines(), 0)
+        case ["-V" | "--version"]:
+            return _show([f"blackwell-cts {__version__}"], 0)
+        case rest:
+            return _run_suite(rest)
+
+
+def _run_suite(arguments: list[str]) -> int:
+    # Nothing is written into the installed package, by this process or by its workers.
+    sys.dont_write_bytecode = True
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+    ours = [
+        *("-p", "blackwell_cts.plugin", "-p", COMMAND_PLUGIN),
+        f"--config-file={os.devnull}",
+        f"--rootdir={paths.SUITE_ROOT}",
+        f"--confcutdir={paths.SUITE_ROOT}",
+        f"--override-ini=testpaths={shlex.quote(glob.escape(str(paths.CONFORMANCE)))}",
+        f"--override-ini=cache_dir={cache.cache_folder().absolute() / 'pytest'}",
+        "--strict-markers",
+    ]
+    return int(pytest.main([*ours, *arguments]))
+
+
+class _Parser(argparse.ArgumentParser):
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        super().exit(status and pytest.ExitCode.USAGE_ERROR.value, message)  # argparse's 2 means Ctrl-C here
+
+
+def _compare(arguments: list[str]) -> int:
+    parser = _Parser(
+        prog="blackwell-cts compare",
+        description="Show what differs. Two reports of the same devices are read as before and after; "
+        "otherwise each device is held against the rest. Exits 1 on a regression or an outlier.",
+    )
+    parser.add_argument("reports", nargs="+", type=Path, metavar="REPORT", help="a folder that --report wrote")
+    parser.add_argument("--all", action="store_true", help="list every case, not the first few of each kind")
+    options = parser.parse_args(arguments)
+    return _show(*compare(options.reports, everything=options.all))
+
+
+def _info(arguments: list[str]) -> int:
+    parser = _Parser(prog="blackwell-cts info", description="Show the devices and what would be tested on them.")
+    parser.add_argument("--device", type=device_names, metavar="LIST", help="as for a run; the default is gpu")
+    return _show(*info.describe(parser.parse_args(arguments).device))
+
+
+def _show(lines: Sequence[str], exit_code: int) -> int:
+    print(*map(printable, lines), sep="\n")
+    return exit_code

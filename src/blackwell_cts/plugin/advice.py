@@ -1,0 +1,54 @@
+"""What to tell the reader of a failure: whom to suspect, and how to see it again."""
+
+import os
+import shlex
+
+import pytest
+
+from blackwell_cts.errors import CompileError, DeviceLost, UnsupportedInstruction
+from blackwell_cts.plugin.bench import BENCH
+from blackwell_cts.plugin.fixtures import NOTES
+from blackwell_cts.plugin.markers import TRAITS, Traits
+from blackwell_cts.plugin.selection import options_for
+from blackwell_cts.report.results import SmMap
+from blackwell_cts.report.wording import listed
+
+_ON_A_GPU = {
+    "silicon": "This GPU, its driver or NVRTC: the same kernel and case have passed on a real GPU{}.",
+    "witness": "This GPU, its driver or NVRTC, and then the suite: the behaviour agrees with a witness{}, "
+    "but this kernel has passed on no GPU. Try another GPU of the same kind.",
+    "provisional": "The suite first: the case rests on a reading of the specification alone{}. "
+    "If another GPU of the same kind passes it, suspect this one.",
+}
+
+
+def suspect(traits: Traits, error: BaseException | None, sm_maps: list[SmMap], is_lost: bool) -> str:
+    if is_lost or isinstance(error, DeviceLost):
+        return "This GPU or its driver: it no longer runs even a trivial kernel. Look for Xid messages in `dmesg`."
+    if isinstance(error, CompileError):
+        return "NVRTC, or the kernel's source. The kernel never reached the device."
+    if isinstance(error, UnsupportedInstruction):
+        return "The model, which lacks an instruction. This says nothing about the kernel."
+    if not traits.device.is_hardware:
+        return "The kernel, its reference or the model. No hardware was involved."
+    if odd := [str(sm) for sms in sm_maps if sms.singles_out for sm in sms.failed]:
+        return f"This GPU: SM {listed(odd)} failed where its other SMs passed."
+    return _ON_A_GPU.get(traits.grade, "").format(f" ({traits.evidence})" if traits.evidence else "")
+
+
+def rerun_command(item: pytest.Item) -> str:
+    """A line for a POSIX shell, in the folder where this run began."""
+    config, traits = item.config, item.stash[TRAITS]
+    notes = item.stash.get(NOTES, None)
+    soak = (notes and notes.soak_seconds) or config.option.soak
+    options = [f"--soak={max(soak, 0.1):.1f}s" if option == "--soak" else option for option in options_for(traits)]
+    if config.stash[BENCH].is_command:
+        program, path = "blackwell-cts", item.nodeid.partition("::")[0]
+    else:
+        program, path = "pytest", os.path.relpath(item.path, config.invocation_params.dir)
+    case = f"{path}::{item.nodeid.partition('::')[2]}"
+    command = shlex.join([program, f"--device={traits.device.name}", *options, case])
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")  # it decides which GPU has which number
+    return (
+        f"CUDA_VISIBLE_DEVICES={shlex.quote(visible)} {command}" if visible and traits.device.is_hardware else command
+    )

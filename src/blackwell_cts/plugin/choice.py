@@ -1,0 +1,56 @@
+"""Which devices a run uses, and whether this machine can run them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from blackwell_cts import compiler, devices, gpu
+from blackwell_cts.device import Device, DeviceInfo
+from blackwell_cts.errors import UnusableEnvironment
+from blackwell_cts.gpu import advice
+
+
+@dataclass(frozen=True)
+class Choice:
+    devices: list[DeviceInfo] = field(default_factory=list)
+    nvrtc: str = ""
+    problem: str = ""  # why there are no devices, and what to do
+
+
+def choose(names: Sequence[str] | None, *, may_fall_back: bool) -> Choice:
+    """No names mean the GPUs. Only a machine that never had one may take the model: a broken driver must show."""
+    if names is None:
+        is_laptop = may_fall_back and "CI" not in os.environ and not gpu.nvidia_hardware_present()
+        names = ["model:sm_100a" if is_laptop else "gpu"]
+    try:
+        nvrtc = compiler.nvrtc_version()
+    except RuntimeError as error:
+        reason = str(error).partition("\n")[0]
+        return Choice(problem=f"NVRTC could not be loaded ({reason}). Run `pip install 'nvidia-cuda-nvrtc>=13,<14'`.")
+    try:
+        return Choice(_named(names), nvrtc)
+    except UnusableEnvironment as error:
+        return Choice(nvrtc=nvrtc, problem=str(error))
+
+
+def exercise(device: Device) -> None:
+    """Raises UnusableEnvironment or DeviceLost unless the device can still do the least that a case asks."""
+    device.array(np.zeros(1, np.uint8)).numpy()
+
+
+def _named(names: Sequence[str]) -> list[DeviceInfo]:
+    gpus = {info.name: info for info in gpu.find_gpus()} if any(name.startswith("gpu") for name in names) else {}
+    chosen: dict[str, DeviceInfo] = {}
+    for name in names:
+        if name == "gpu":
+            chosen |= gpus
+        elif name in gpus:
+            chosen[name] = gpus[name]
+        elif name.startswith("gpu"):
+            raise advice.no_such_gpu(name, len(gpus))
+        else:
+            with devices.open_device(name) as model:
+                chosen[name] = model.info
+    return list(chosen.values())

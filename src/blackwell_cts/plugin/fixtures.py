@@ -1,0 +1,118 @@
+"""The fixtures that cases use."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+import pytest
+
+from blackwell_cts import compare
+from blackwell_cts.device import Device, DeviceInfo
+from blackwell_cts.plugin.bench import BENCH
+from blackwell_cts.plugin.markers import TRAITS, arguments
+from blackwell_cts.report.results import SmMap
+
+
+@dataclass
+class Notes:
+    """What a case's fixtures record while it runs."""
+
+    device: Device
+    record: compare.Record
+    calls_before: int
+    observations: dict[str, Any] = field(default_factory=dict)
+    sm_maps: list[SmMap] = field(default_factory=list)
+    soak_seconds: float = 0.0
+
+    @property
+    def did_nothing(self) -> bool:
+        return self.device.launches + self.device.encodes == self.calls_before
+
+
+NOTES = pytest.StashKey[Notes]()
+
+
+class Halted(pytest.skip.Exception):
+    """The device runs no more cases. It is a skip to pytest, which is quick, and "not run" to the verdict."""
+
+
+@dataclass(frozen=True)
+class Soak:
+    seconds: float  # this case's share of --soak
+    progress: Callable[[str], None]
+
+
+@pytest.fixture
+def device(request: pytest.FixtureRequest, cts_device_info: DeviceInfo) -> Iterator[Device]:
+    """Each device that --device chose. Its buffers are freed when the test ends."""
+    item, info, bench = request.node, cts_device_info, request.config.stash[BENCH]
+    traits = item.stash[TRAITS]
+    is_shared = info.is_hardware and bench.is_worker
+    with bench.board.turn(info.name, alone=traits.exclusive) if is_shared else nullcontext():
+        if halt := bench.board.halted(info.name):
+            raise Halted(f"{info.name} was lost" if halt.is_lost else f"{info.name} is unusable")
+        opened = bench.open(info)
+        opened.strict = traits.in_suite or "strict_fences" in traits.markers
+        opened.allow = frozenset(() if traits.in_suite else arguments(item, "allow"))
+        with compare.recording() as record:
+            item.stash[NOTES] = Notes(opened, record, opened.launches + opened.encodes)
+            yield opened
+        opened.release()
+
+
+@pytest.fixture
+def observe(request: pytest.FixtureRequest, device: Device) -> Callable[[str, Any], None]:
+    """observe(name, value) records for the report what the specification leaves open. The value is JSON, or numpy."""
+    observations = request.node.stash[NOTES].observations
+
+    def record(name: str, value: Any) -> None:
+        observations[name] = json.loads(json.dumps(value, default=_as_json), parse_constant=str)
+
+    return record
+
+
+@pytest.fixture
+def repeats(request: pytest.FixtureRequest, device: Device) -> Callable[[int], int]:
+    """repeats(n) is n on a GPU, and at most 2 on the model."""
+    request.node.stash[NOTES].record.exact = False
+    return lambda count: count if device.info.is_hardware else min(count, 2)
+
+
+@pytest.fixture
+def sm_map(request: pytest.FixtureRequest, device: Device) -> Callable[[str, Iterable[int], Iterable[int]], None]:
+    """sm_map(probe, reached, failed) records the SMs, by %smid, that a probe ran on and that gave a wrong result."""
+    notes = request.node.stash[NOTES]
+    notes.record.exact = False
+
+    def record(probe: str, reached: Iterable[int], failed: Iterable[int]) -> None:
+        notes.sm_maps.append(SmMap(probe, sorted(set(map(int, reached))), sorted(set(map(int, failed)))))
+
+    return record
+
+
+@pytest.fixture
+def soak(request: pytest.FixtureRequest, device: Device) -> Soak:
+    """`seconds` is how long this case should keep the device busy, and `progress(text)` shows a line at once."""
+    everything = (item.stash.get(TRAITS, None) for item in request.session.items)
+    sharing = sum(
+        traits.device.name == device.info.name and "soak" in traits.markers and not traits.lacks
+        for traits in filter(None, everything)
+    )
+    seconds = request.node.stash[NOTES].soak_seconds = request.config.option.soak / max(sharing, 1)
+    capture = request.config.pluginmanager.get_plugin("capturemanager")
+
+    def progress(text: str) -> None:
+        with capture.global_and_fixture_disabled() if capture else nullcontext():
+            sys.stderr.write(f"\n{device.info.name}: {text} ")  # an xdist worker has the terminal's stderr only
+            sys.stderr.flush()
+
+    return Soak(seconds, progress)
+
+
+def _as_json(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"an observation holds JSON or numpy values, not {type(value).__name__}")
+    return value.tolist()

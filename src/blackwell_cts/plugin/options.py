@@ -1,0 +1,95 @@
+"""The command line's options. A bad value is refused here, before anything runs."""
+
+import argparse
+import re
+from pathlib import Path
+
+import pytest
+
+from blackwell_cts.arch import TARGETS
+
+WORKERS_PER_GPU = 4
+_SECONDS = {"h": 3600, "m": 60, "s": 1}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("blackwell-cts").addoption
+    add(
+        "--device",
+        type=device_names,
+        metavar="LIST",
+        help="gpu (every visible one; the default), gpu:N, model or model:TARGET, separated by commas.",
+    )
+    add(
+        "--require",
+        type=_targets,
+        action="extend",
+        default=[],
+        metavar="TARGET",
+        help="Fail unless a real GPU of this target, such as sm_100a, ran.",
+    )
+    add("--expect-gpus", type=_count, metavar="N", help="Fail unless exactly N real GPUs ran.")
+    add("--exhaustive", action="store_true", help="Add the redundant combinations, and on the model the heavy cases.")
+    add("--allow-faults", action="store_true", help="Add the cases that fault a GPU on purpose, which logs Xid errors.")
+    add(
+        "--soak",
+        type=_duration,
+        default=0.0,
+        metavar="DURATION",
+        help="Add the soak cases, and keep each device busy with them for this long: 90s, 10m, 1h30m.",
+    )
+    add("--report", type=_path, metavar="DIR", help="Write junit.xml, report.json and report.html to this folder.")
+    add("--waivers", type=_path, metavar="FILE", help="A TOML file of known failures, which do not fail the run.")
+    add(
+        "--workers-per-gpu",
+        type=_count,
+        default=WORKERS_PER_GPU,
+        metavar="N",
+        help=f"With -n, the most workers, and so CUDA contexts, on one GPU. Default: {WORKERS_PER_GPU}.",
+    )
+
+
+def device_names(text: str) -> list[str]:
+    return [_device_name(name.strip()) for name in text.split(",")]
+
+
+def _device_name(name: str) -> str:
+    kind, _, which = name.partition(":")
+    if name == "gpu" or (kind == "model" and which in TARGETS):
+        return name
+    if name == "model":
+        return "model:sm_100a"
+    if kind == "gpu" and re.fullmatch("[0-9]+", which):
+        return f"gpu:{int(which)}"
+    raise argparse.ArgumentTypeError(
+        f"no device is named {name!r}: use gpu, gpu:N, model, or model:TARGET with one of {', '.join(TARGETS)}"
+    )
+
+
+def _targets(text: str) -> list[str]:
+    targets = [target.strip() for target in text.split(",")]
+    if unknown := [target for target in targets if target not in TARGETS]:
+        raise argparse.ArgumentTypeError(f"no target is named {unknown[0]!r}: use one of {', '.join(TARGETS)}")
+    return targets
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch("0*[1-9][0-9]*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _duration(text: str) -> float:
+    """A bare number is seconds."""
+    spelled = re.sub(r"^[0-9.]+$", r"\g<0>s", text)
+    part = r"([0-9]+(?:\.[0-9]+)?)([hms])"
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, spelled))
+    if not seconds or not re.fullmatch(f"(?:{part})+", spelled):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a duration above 0, such as 90s, 10m or 1h30m")
+    return seconds
+
+
+def _path(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text).expanduser().absolute()

@@ -1,0 +1,157 @@
+"""How each case ended. The findings ride on pytest's own reports, which xdist carries to the controller."""
+
+from collections.abc import Generator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from blackwell_cts import paths
+from blackwell_cts.compare import Mismatch
+from blackwell_cts.errors import DeviceLost, Incomplete, KernelFault, UnusableEnvironment
+from blackwell_cts.plugin import advice
+from blackwell_cts.plugin.bench import BENCH
+from blackwell_cts.plugin.board import Halt
+from blackwell_cts.plugin.fixtures import NOTES, Halted
+from blackwell_cts.plugin.markers import TRAITS, arguments
+from blackwell_cts.report import picture
+from blackwell_cts.report.results import Failure, Outcome, SmMap
+
+_FINDINGS = "blackwell_cts"  # the attribute of a report: fields of its `Case`, as plain data
+_LONGEST_MESSAGE = 4000
+_LONGEST_REASON = 500
+_PACKAGE = Path(paths.__file__).parent
+_LETTERS = {Outcome.OBSERVED: "o", Outcome.WAIVED: "w", Outcome.INCOMPLETE: "I", Outcome.NOT_RUN: "-"}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
+    result = yield
+    if NOTES in item.stash and item.stash[TRAITS].in_suite and item.stash[NOTES].did_nothing:
+        pytest.fail("this case neither launched a kernel nor encoded a tensor map, so it tested nothing", pytrace=False)
+    return result
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)  # outermost, to see what skip and xfail made of the report
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    if TRAITS not in item.stash:
+        return (yield)
+    if call.excinfo and not item.config.getoption("fulltrace", False):
+        _hide_our_frames(call.excinfo)
+    report = yield
+    if call.when == "call" or not report.passed:
+        findings = _ending(item, call.excinfo.value if call.excinfo else None, report)
+        if findings["outcome"] in _LETTERS and not hasattr(report, "wasxfail"):
+            report.outcome = "skipped"  # to pytest and JUnit, neither a pass nor a failure
+            report.longrepr = (str(item.path), item.location[1] or 0, f"{findings['outcome']}: {findings['reason']}")
+        setattr(report, _FINDINGS, _recorded(item) | findings | {"outcome": findings["outcome"].value})
+    return report
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_report_teststatus(report: pytest.TestReport) -> tuple[str, str, str] | None:
+    outcome = getattr(report, _FINDINGS, {}).get("outcome")
+    if outcome in _LETTERS and not hasattr(report, "wasxfail"):
+        return outcome, _LETTERS[outcome], outcome.upper()
+    return None
+
+
+def fields_of(report: pytest.TestReport) -> dict[str, Any] | None:
+    """The fields of a `Case` that a report settles, if any."""
+    if (findings := getattr(report, _FINDINGS, None)) is None:
+        # An xdist worker that crashes reports nothing, and the controller speaks for it.
+        return {"outcome": Outcome.FAILED, "reason": _first_line(report.longreprtext)} if report.failed else None
+    fields: dict[str, Any] = findings | {"outcome": Outcome(findings["outcome"])}
+    fields["sm_maps"] = [SmMap(**sms) for sms in findings.get("sm_maps", ())]
+    if failure := findings.get("failure"):
+        fields["failure"] = Failure(
+            **failure | {"picture": failure["picture"] and picture.Picture(**failure["picture"])}
+        )
+    return fields
+
+
+def _hide_our_frames(excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+    """An error that a device raises on purpose says all in its message."""
+    if type(excinfo.value).__module__.startswith("blackwell_cts."):
+        theirs = excinfo.traceback.filter(lambda entry: not _is_ours(Path(entry.path)))
+        excinfo.traceback = theirs or excinfo.traceback
+
+
+def _is_ours(path: Path) -> bool:
+    return path.is_relative_to(_PACKAGE) and not path.is_relative_to(paths.CONFORMANCE)
+
+
+def _recorded(item: pytest.Item) -> dict[str, Any]:
+    if (notes := item.stash.get(NOTES, None)) is None:
+        return {}
+    return {
+        "digest": None if notes.soak_seconds else notes.record.digest,  # how much a soak checks depends on the clock
+        "exact": notes.record.exact,
+        "observations": notes.observations,
+        "sm_maps": [asdict(sms) for sms in notes.sm_maps],
+    }
+
+
+def _ending(item: pytest.Item, error: BaseException | None, report: pytest.TestReport) -> dict[str, Any]:
+    traits, bench = item.stash[TRAITS], item.config.stash[BENCH]
+    if report.passed:
+        return (
+            _ended(Outcome.OBSERVED, "it asserts nothing") if "observed" in traits.markers else _ended(Outcome.PASSED)
+        )
+    if isinstance(error, Halted):
+        return _ended(Outcome.NOT_RUN, str(error))
+    if isinstance(error, Incomplete):
+        return _ended(Outcome.INCOMPLETE, str(error))
+    if isinstance(error, pytest.skip.Exception):
+        return _ended(Outcome.SKIPPED, str(error))
+
+    halt = None
+    if isinstance(error, DeviceLost):
+        bench.board.halt(traits.device.name, halt := Halt(True, str(error)))
+    elif isinstance(error, KernelFault | UnusableEnvironment) and traits.device.is_hardware:
+        halt = bench.halt_if_broken(traits.device)
+    is_lost = halt is not None and halt.is_lost
+
+    if isinstance(error, UnusableEnvironment | MemoryError) and not is_lost:
+        reason = str(error) if isinstance(error, UnusableEnvironment) else f"the host is out of memory: {error}"
+        report.outcome, report.longrepr = "failed", reason  # even if it was expected to fail
+        return _ended(Outcome.BLOCKED, reason)
+    if report.skipped and not is_lost:
+        return _ended(Outcome.WAIVED if report.when == "call" else Outcome.SKIPPED, f"xfail: {report.wasxfail}")
+    return _failed(item, error, report, is_lost)
+
+
+def _failed(item: pytest.Item, error: BaseException | None, report: pytest.TestReport, is_lost: bool) -> dict[str, Any]:
+    traits, notes = item.stash[TRAITS], item.stash.get(NOTES, None)
+    message = _message(error) if error else report.longreprtext
+    failure = Failure(
+        message[:_LONGEST_MESSAGE],
+        advice.suspect(traits, error, notes.sm_maps if notes else [], is_lost),
+        advice.rerun_command(item),
+        arguments(item, "spec"),
+        picture.draw(error.wrong) if isinstance(error, Mismatch) and error.wrong.size else None,
+    )
+    waivers = [] if is_lost else item.config.stash[BENCH].waivers
+    if waiver := next((waiver for waiver in waivers if waiver.covers(item.nodeid, traits.device)), None):
+        return _ended(Outcome.WAIVED, f"{waiver.reason} {waiver.link}") | {"failure": asdict(failure)}
+
+    facts = [("specification", url) for url in failure.specs]
+    facts += [("evidence", traits.grade), ("suspect", failure.suspect), ("run again", failure.rerun)]
+    if add_section := getattr(report.longrepr, "addsection", None):
+        add_section(traits.device.name, "\n".join(f"{name + ':':<15}{text}" for name, text in facts if text))
+    return _ended(Outcome.FAILED, message) | {"failure": asdict(failure)}
+
+
+def _ended(outcome: Outcome, reason: str = "") -> dict[str, Any]:
+    return {"outcome": outcome, "reason": _first_line(reason)}
+
+
+def _message(error: BaseException) -> str:
+    return str(error) if isinstance(error, Mismatch | pytest.fail.Exception) else f"{type(error).__name__}: {error}"
+
+
+def _first_line(text: str) -> str:
+    return text.strip().partition("\n")[0].removesuffix(", first at")[:_LONGEST_REASON]

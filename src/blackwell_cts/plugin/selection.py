@@ -1,0 +1,90 @@
+"""Collection: a case for each test and device, which of them run, and in what order."""
+
+from collections import Counter
+from collections.abc import Generator
+
+import pytest
+
+from blackwell_cts.device import DeviceInfo
+from blackwell_cts.plugin.bench import BENCH
+from blackwell_cts.plugin.board import Plan, Planned
+from blackwell_cts.plugin.markers import TRAITS, Traits, traits_of
+
+# Only our `device` fixture asks for this, so a project's own fixture or parameter of that name is left alone.
+_PARAMETER = "cts_device_info"
+_HELD_BACK = pytest.StashKey[dict[str, int]]()
+# Stands in while there is no usable device. That is an error only if a test that needs one is selected.
+_NO_DEVICE = DeviceInfo("gpu", "", is_hardware=True, product="", sm_count=0)
+
+
+@pytest.hookimpl(tryfirst=True)  # so that the device comes first in the id
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if _PARAMETER in metafunc.fixturenames:
+        devices = metafunc.config.stash[BENCH].choice.devices or [_NO_DEVICE]
+        metafunc.parametrize(_PARAMETER, devices, ids=[info.name for info in devices])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None, object, object]:
+    for item in items:
+        if isinstance(item, pytest.Function) and _PARAMETER in item.fixturenames and hasattr(item, "callspec"):
+            _describe(item)
+    result = yield  # -m, -k and --deselect
+    _hold_back(config, items)
+    items.sort(key=_lateness)
+    return result
+
+
+@pytest.hookimpl(tryfirst=True)  # before an xdist worker says that it has collected
+def pytest_collection_finish(session: pytest.Session) -> None:
+    bench = session.config.stash[BENCH]
+    cases = {
+        item.nodeid: Planned(traits.device.name, traits.family, traits.grade, traits.exclusive)
+        for item in session.items
+        if (traits := item.stash.get(TRAITS, None))
+    }
+    bench.board.publish(Plan(cases, len(session.items) - len(cases), session.config.stash.get(_HELD_BACK, {})))
+    if cases and bench.is_futile:
+        session.items.clear()
+
+
+def _describe(item: pytest.Function) -> None:
+    device = item.callspec.params[_PARAMETER]
+    assert isinstance(device, DeviceInfo)
+    traits = item.stash[TRAITS] = traits_of(item, device)
+    if traits.grade:
+        item.add_marker(traits.grade)
+    if traits.lacks:
+        item.add_marker(pytest.mark.skip(reason=f"{device.target} lacks {', '.join(traits.lacks)}"))
+
+
+def _hold_back(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Deselect the cases that are not run unless asked for."""
+    held = {item: options for item in items if (options := _missing_options(config, item))}
+    if held:
+        items[:] = [item for item in items if item not in held]
+        config.hook.pytest_deselected(items=list(held))
+    runnable = (" with ".join(options) for item, options in held.items() if not item.stash[TRAITS].lacks)
+    config.stash[_HELD_BACK] = dict(Counter(runnable))
+
+
+def _missing_options(config: pytest.Config, item: pytest.Item) -> list[str]:
+    traits = item.stash.get(TRAITS, None)
+    return [option for option in options_for(traits) if not config.getoption(option)] if traits else []
+
+
+def options_for(traits: Traits) -> list[str]:
+    """The options without which a case is not selected."""
+    on_gpu = traits.device.is_hardware
+    needed = {
+        "--exhaustive": "exhaustive" in traits.markers or ("heavy" in traits.markers and not on_gpu),
+        "--allow-faults": "fault" in traits.markers and on_gpu,
+        "--soak": "soak" in traits.markers,
+    }
+    return [option for option, is_needed in needed.items() if is_needed]
+
+
+def _lateness(item: pytest.Item) -> tuple[bool, bool]:
+    """Provisional cases go last, so that a mistake of ours cannot cost a GPU its firmer results."""
+    traits = item.stash.get(TRAITS, None)
+    return (traits.grade == "provisional", traits.exclusive) if traits else (False, False)

@@ -1,0 +1,137 @@
+"""Many reports as a few matrices, with a row for each device and a column for each case.
+
+Reports are read one at a time and only numbers are kept, so thousands of devices fit in memory.
+"""
+
+import itertools
+import json
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from blackwell_cts.device import DeviceInfo
+from blackwell_cts.formats import Array
+from blackwell_cts.report.document import ReportError, SavedReport, read_report
+from blackwell_cts.report.results import Outcome
+
+ABSENT = 0  # in every matrix
+CODES: dict[str | None, int] = {None: ABSENT} | {outcome.value: code for code, outcome in enumerate(Outcome, 1)}
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    name: str  # as the user gave it
+    report: SavedReport  # without its cases and devices
+
+
+@dataclass(frozen=True)
+class Member:
+    source: Source
+    info: DeviceInfo
+
+    def __str__(self) -> str:
+        return f"{self.source.name} {self.info.name}"
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return (self.info.uuid,) if self.info.is_hardware else (self.source.report.host, self.info.name)
+
+    @property
+    def build(self) -> Hashable:
+        """Devices of one build ran the same code in the same way, so even their rounding must agree."""
+        info, report = self.info, self.source.report
+        return report.suite, report.nvrtc, info.target, info.is_hardware, info.sm_count
+
+
+@dataclass(frozen=True)
+class Fleet:
+    sources: list[Source]
+    unreadable: list[str]
+    members: list[Member]
+    cases: list[str]
+    outcomes: Array  # CODES
+    digests: Array  # shortened
+    exact: Array
+    observed: list[tuple[str, str]]  # the case and name of each column of `observations`
+    observations: Array  # indices into `values`
+    values: list[str]
+
+    def having(self, *outcomes: Outcome) -> Array:
+        chosen = np.zeros(len(CODES), bool)
+        chosen[[CODES[outcome] for outcome in outcomes]] = True
+        return np.asarray(chosen[self.outcomes])
+
+
+def read_fleet(paths: Sequence[Path]) -> Fleet:
+    sources, unreadable, members = [], [], []
+    cases: dict[str, int] = defaultdict(itertools.count().__next__)
+    observed: dict[tuple[str, str], int] = defaultdict(itertools.count().__next__)
+    values = _Values()
+    outcomes, digests, exact, observations = _Rows(np.uint8), _Rows(np.uint32), _Rows(np.bool_), _Rows(np.uint32)
+    for path in paths:
+        try:
+            report = read_report(path)
+        except ReportError as error:
+            unreadable.append(str(error))
+            continue
+        sources.append(Source(str(path), replace(report, cases=[], devices=[])))
+        columns = np.fromiter(map(cases.__getitem__, report.cases), np.int32)
+        for device in report.devices:
+            members.append(Member(sources[-1], device.info))
+            outcomes.add(columns, map(CODES.__getitem__, device.outcomes))
+            digests.add(columns, (hash(digest) & 0xFFFFFFFF | 1 if digest else ABSENT for digest in device.digests))
+            exact.add(columns, map(bool, device.exact))
+            seen = {
+                observed[case, name]: values.index(value)
+                for case, named in device.observations.items()
+                for name, value in named.items()
+            }
+            observations.add(np.fromiter(seen, np.int32), seen.values())
+    matrices = (rows.matrix(len(cases)) for rows in (outcomes, digests, exact))
+    return Fleet(
+        sources,
+        unreadable,
+        members,
+        list(cases),
+        *matrices,
+        list(observed),
+        observations.matrix(len(observed)),
+        values.texts,
+    )
+
+
+class _Rows:
+    """A matrix whose width is not known until its last row."""
+
+    def __init__(self, dtype: type[np.generic]) -> None:
+        self._dtype = dtype
+        self._rows: list[tuple[Array, Array]] = []
+
+    def add(self, columns: Array, cells: Iterable[int]) -> None:
+        self._rows.append((columns, np.fromiter(cells, self._dtype, len(columns))))
+
+    def matrix(self, width: int) -> Array:
+        matrix = np.zeros((len(self._rows), width), self._dtype)
+        for row in matrix[::-1]:
+            columns, cells = self._rows.pop()
+            row[columns] = cells
+        return matrix
+
+
+class _Values:
+    """Each distinct observation, once."""
+
+    def __init__(self) -> None:
+        self.texts = [""]  # ABSENT
+        self._indices: dict[str, int] = {}
+
+    def index(self, value: Any) -> int:
+        key = repr(value)
+        if key not in self._indices:
+            self._indices[key] = len(self.texts)
+            self.texts.append(json.dumps(value))
+        return self._indices[key]

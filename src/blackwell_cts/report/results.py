@@ -1,0 +1,139 @@
+"""The results of one run, as plain data."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from blackwell_cts.device import DeviceInfo
+from blackwell_cts.report.picture import Picture
+
+FAMILIES = {
+    "tma": "the tensor memory accelerator and its tensor maps",
+    "sync": "mbarriers, fences and clusters",
+    "tmem": "tensor memory",
+    "mma": "the tensor cores",
+    "convert": "conversions to and from narrow floats",
+    "fmha": "fused attention",
+    "sweep": "probes of every SM",
+    "soak": "kernels repeated for as long as --soak says",
+}
+NO_FAMILY = "other"
+
+GRADES = {
+    "silicon": "this kernel and case have passed on a real GPU",
+    "witness": "the behaviour agrees with another compiler's code or a published recording",
+    "provisional": "the case rests on a reading of the specification alone",
+}
+
+
+class Outcome(StrEnum):
+    """From best to worst. A case whose setup, body and teardown differ takes the worst."""
+
+    PASSED = "passed"
+    OBSERVED = "observed"  # it ran, and asserts nothing
+    SKIPPED = "skipped"
+    WAIVED = "waived"
+    INCOMPLETE = "incomplete"  # it found nothing wrong, but could not do all of its work
+    NOT_RUN = "not run"
+    BLOCKED = "blocked"  # by the environment, such as a lack of memory
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class SmMap:
+    """The SMs, by %smid, that one probe ran on, and those among them that gave a wrong result."""
+
+    probe: str
+    reached: list[int]
+    failed: list[int]
+
+    @property
+    def singles_out(self) -> bool:
+        return bool(self.failed) and bool(set(self.reached) - set(self.failed))
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    suspect: str
+    rerun: str
+    specs: list[str]
+    picture: Picture | None = None
+
+
+@dataclass
+class Case:
+    """One case on one device."""
+
+    node_id: str  # pytest's, which has the device as its first parameter
+    device: str
+    family: str
+    grade: str  # empty for a test outside the suite that states no evidence
+    outcome: Outcome = Outcome.NOT_RUN
+    reason: str = "the run ended first"  # one line, for every outcome but a pass
+    digest: str | None = None
+    exact: bool = False
+    observations: dict[str, Any] = field(default_factory=dict)
+    sm_maps: list[SmMap] = field(default_factory=list)
+    failure: Failure | None = None
+
+    @property
+    def id(self) -> str:
+        """The same on every device."""
+        return without_device(self.node_id, self.device)
+
+
+@dataclass
+class DeviceResults:
+    info: DeviceInfo
+    cases: list[Case] = field(default_factory=list)
+    lost: str = ""  # how, if it stopped running kernels
+
+    def having(self, *outcomes: Outcome) -> list[Case]:
+        return [case for case in self.cases if case.outcome in outcomes]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The options that choose cases."""
+
+    paths: list[str] = field(default_factory=list)
+    markers: str = ""
+    keywords: str = ""
+    exhaustive: bool = False
+    allow_faults: bool = False
+    soak: float = 0.0
+
+
+@dataclass
+class Run:
+    suite: str = ""
+    nvrtc: str = ""
+    host: str = ""
+    started: str = ""
+    seconds: float = 0.0
+    selection: Selection = field(default_factory=Selection)
+    required_targets: list[str] = field(default_factory=list)
+    expected_gpus: int | None = None
+    devices: list[DeviceResults] = field(default_factory=list)
+    problem: str = ""  # why the machine cannot run the suite at all
+    interrupted: bool = False
+    other_failures: int = 0  # of collection, and of tests that use no device
+    held_back: dict[str, int] = field(default_factory=dict)  # how many more cases each option would add
+    waiver_notes: list[str] = field(default_factory=list)
+
+    @property
+    def cases(self) -> list[Case]:
+        return [case for device in self.devices for case in device.cases]
+
+
+def without_device(node_id: str, device: str) -> str:
+    return node_id.removesuffix(f"[{device}]").replace(f"[{device}-", "[", 1)
+
+
+def tally(cases: Iterable[Case]) -> dict[Outcome, int]:
+    """How many cases had each outcome that occurred, from best to worst."""
+    counts = Counter(case.outcome for case in cases)
+    return {outcome: counts[outcome] for outcome in Outcome if outcome in counts}

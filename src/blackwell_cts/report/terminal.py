@@ -1,0 +1,57 @@
+"""The lines that stand above the verdict at the end of a run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from blackwell_cts.report.results import FAMILIES, NO_FAMILY, Case, Outcome, Run, tally
+from blackwell_cts.report.verdict import judge_device
+from blackwell_cts.report.wording import counted, described, listed, totals
+
+_LESSER = (Outcome.OBSERVED, Outcome.SKIPPED, Outcome.WAIVED, Outcome.INCOMPLETE, Outcome.NOT_RUN, Outcome.BLOCKED)
+
+
+def summary(run: Run) -> Iterator[str]:
+    alike = defaultdict(list)
+    for device in run.devices:
+        alike[device.info.target, device.info.is_hardware].append(device)
+    for devices in alike.values():
+        if cases := [case for device in devices for case in device.cases]:
+            yield from _by_family(listed((device.info.name for device in devices), most=2), cases)
+            yield ""
+    for device in run.devices:
+        yield f"{device.info.name}: {described(device.info)}"
+        if len(run.devices) > 1 and run.cases:
+            yield f"  {judge_device(device).status.word}: {totals(device.cases)}"
+    yield versions(run)
+    yield from notes(run)
+
+
+def versions(run: Run) -> str:
+    return f"blackwell-cts {run.suite}, NVRTC {run.nvrtc or 'not loaded'}"
+
+
+def notes(run: Run) -> Iterator[str]:
+    """What was left out, and which waivers need another look."""
+    if skips := Counter(case.reason for case in run.cases if case.outcome == Outcome.SKIPPED):
+        yield "Skipped: " + listed(f"{reason} ({count:,})" for reason, count in skips.most_common())
+    if run.held_back:
+        more = (f"{option} adds {counted(count, 'case')}" for option, count in sorted(run.held_back.items()))
+        yield f"Not selected: {', '.join(more)}"
+    yield from run.waiver_notes
+
+
+def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """The first column to the left, and the others to the right."""
+    first_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for first, *cells in rows:
+        yield "  ".join([first.ljust(first_width), *map(str.rjust, cells, widths)])
+
+
+def _by_family(title: str, cases: list[Case]) -> Iterator[str]:
+    present = tally(cases)
+    columns = [Outcome.PASSED, Outcome.FAILED, *(outcome for outcome in _LESSER if outcome in present)]
+    rows = [[title, *columns]]
+    for family in (*FAMILIES, NO_FAMILY):
+        if counts := tally(case for case in cases if case.family == family):
+            rows.append([f"  {family}", *(f"{counts[column]:,}" if column in counts else "-" for column in columns)])
+    return table(rows)

@@ -1,0 +1,32 @@
+"""Small pieces of English that the reports share."""
+
+from collections.abc import Iterable
+
+from blackwell_cts.device import DeviceInfo
+from blackwell_cts.report.results import Case, tally
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    """The distinct names in order, or the first of them and how many more there are."""
+    distinct = list(dict.fromkeys(names))
+    more = f" and {len(distinct) - most:,} more" if len(distinct) > most else ""
+    return ", ".join(distinct[:most]) + more
+
+
+def totals(cases: Iterable[Case]) -> str:
+    return ", ".join(f"{count:,} {outcome}" for outcome, count in tally(cases).items()) or "no cases"
+
+
+def described(info: DeviceInfo) -> str:
+    if not info.is_hardware:
+        return info.product
+    return f"{info.product}, {info.target}, {info.sm_count} SMs, driver {info.driver}, {info.uuid}"
+
+
+def printable(line: str) -> str:
+    """With escapes for whatever a terminal would act on, or XML would refuse."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)

@@ -1,0 +1,71 @@
+import json
+import shlex
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from blackwell_cts import paths
+
+_IMPORTS = """\
+import os, time
+from pathlib import Path
+import numpy as np
+import pytest
+from blackwell_cts import *
+from blackwell_cts.compare import *
+from blackwell_cts.errors import Incomplete
+from blackwell_cts.marks import *
+"""
+
+
+class Project:
+    """A small project that loads the plugin. Tests in its `suite` folder count as conformance cases."""
+
+    def __init__(self, pytester):
+        self.pytester = pytester
+        self.path = pytester.path
+        pytester.makeconftest('pytest_plugins = ["blackwell_cts.plugin"]')
+        importable = shlex.join([str(Path(paths.__file__).parents[1]), str(Path(__file__).parents[2])])
+        pytester.makeini(f"[pytest]\nstrict_markers = true\naddopts = -p no:cacheprovider\npythonpath = {importable}")
+        self.machine()
+
+    def machine(self, *gpus, hardware=None, busy=()):
+        described = {"gpus": gpus, "hardware": bool(gpus) if hardware is None else hardware, "busy": busy}
+        (self.path / "machine.json").write_text(json.dumps(described))
+
+    def write(self, source, name="suite/test_cases.py"):
+        (self.path / name).parent.mkdir(exist_ok=True)
+        (self.path / name).write_text(_IMPORTS + textwrap.dedent(source))
+
+    def run(self, *arguments, fake=True):
+        return self.pytester.runpytest_inprocess(*self._options(fake), *arguments)
+
+    def start(self, *arguments, fake=True):
+        """In a process group of its own, as a shell would."""
+        command = [sys.executable, "-m", "pytest", *self._options(fake), *arguments]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, process_group=0)
+
+    def _options(self, fake):
+        return ["-p", "xdist.plugin", *(["-p", "unit.plugin.machine"] if fake else [])]
+
+    def report(self, folder="out"):
+        return json.loads((self.path / folder / "report.json").read_text())
+
+    def column(self, name, device=0):
+        """One field of every case in the report, by the case's name."""
+        report = self.report()
+        values = report["devices"][device][name]
+        return {case.partition("::")[2]: value for case, value in zip(report["cases"], values, strict=True)}
+
+    def openings(self):
+        return [line.split()[0] for line in (self.path / "opened.log").read_text().splitlines()]
+
+
+@pytest.fixture
+def project(pytester, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.delenv("CI", raising=False)
+    return Project(pytester)

@@ -1,0 +1,75 @@
+"""A pytest plugin that stands in for a machine with GPUs, so that the harness can be tested without any.
+
+`machine.json`, in the working folder, lists the GPUs' targets. Each process that opens one logs that to `opened.log`.
+"""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from blackwell_cts import Device, DeviceLost, KernelFault, UnusableEnvironment, devices, gpu, paths
+from blackwell_cts.device import DeviceInfo
+
+
+class FakeDevice(Device):
+    """Its one kernel is `work`, and its memory holds nothing."""
+
+    is_lost = False
+
+    def work(self, fault=None):
+        self._check()
+        self.launches += 1
+        if fault:
+            raise KernelFault(fault, "the fake kernel faulted")
+
+    def _check(self):
+        if self.is_lost:
+            raise DeviceLost(f"{self.info.name} was lost: a trivial kernel failed")
+
+    def _allocate(self, size, unmapped_after):
+        self._check()
+        return 1024
+
+    def _read(self, address, size):
+        return np.zeros(size, np.uint8)
+
+    def _nothing(self, *arguments):
+        pass
+
+    close = _release = _write = _encode = _replace_address = _set_variable = _launch = _nothing
+
+
+def _machine():
+    return json.loads(Path("machine.json").read_text())
+
+
+def _find_gpus():
+    if not (targets := _machine()["gpus"]):
+        raise UnusableEnvironment("the driver sees no GPU. Pass `--device model`.")
+    return [
+        DeviceInfo(f"gpu:{n}", target, True, "Fake", 4, f"GPU-{n}", "580.65.06") for n, target in enumerate(targets)
+    ]
+
+
+def _open_device(name):
+    if name.startswith("model:"):
+        return FakeDevice(DeviceInfo(name, name.removeprefix("model:"), False, "CPU model", 4), 1)
+    with open("opened.log", "a") as log:
+        log.write(f"{name} {os.getpid()}\n")
+    if name in _machine()["busy"]:
+        raise UnusableEnvironment(f"{name} is in exclusive-process mode and another process holds it")
+    return FakeDevice(next(info for info in _find_gpus() if info.name == name), 1)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config):
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(patch.undo)
+    patch.setattr(gpu, "find_gpus", _find_gpus)
+    patch.setattr(gpu, "nvidia_hardware_present", lambda: _machine()["hardware"])
+    patch.setattr(devices, "open_device", _open_device)
+    patch.setattr(paths, "SUITE_ROOT", config.rootpath)
+    patch.setattr(paths, "CONFORMANCE", config.rootpath / "suite")

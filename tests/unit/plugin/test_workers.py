@@ -1,0 +1,172 @@
+"""Runs under xdist, and runs that are stopped."""
+
+import json
+import os
+import random
+import signal
+import time
+import xml.etree.ElementTree as ET
+from collections import Counter, defaultdict
+from types import SimpleNamespace
+
+import pytest
+
+from blackwell_cts.plugin.board import Plan, Planned
+from blackwell_cts.plugin.scheduler import GpuScheduling
+
+
+class Worker:
+    """Like xdist's, it starts a test only once it has the next one or has been shut down."""
+
+    def __init__(self, number):
+        self.gateway = SimpleNamespace(id=f"gw{number}")
+        self.queue = []
+        self.ran = []
+        self.shutting_down = False
+
+    def send_runtest_some(self, indices):
+        assert not self.shutting_down
+        self.queue += indices
+
+    def shutdown(self):
+        self.shutting_down = True
+
+
+def simulate(workers, counts, seed=0, crashes=0):
+    """Run cases, a tenth of them exclusive, in a random interleaving. Gives the cases that each worker ran."""
+    cases = [Planned(device, "tma", "", n % 10 == 9) for device, count in counts.items() for n in range(count)]
+    plan = Plan({str(index): case for index, case in enumerate(cases)})
+    values = {"tx": [f"{workers}*popen"], "maxschedchunk": None}
+    config = SimpleNamespace(option=SimpleNamespace(workers_per_gpu=4), getvalue=values.get, getoption=values.get)
+    scheduler = GpuScheduling(config, None, {name for name in counts if name.startswith("gpu")}, lambda: plan)
+    everyone, chance = [], random.Random(seed)
+
+    def hire(count):
+        for _ in range(count):
+            everyone.append(Worker(len(everyone)))
+            scheduler.add_node(everyone[-1])
+        for worker in everyone[-count:]:
+            scheduler.add_node_collection(worker, list(plan.cases))
+        scheduler.schedule()
+
+    hire(workers)
+    while ready := [worker for worker in scheduler.nodes if len(worker.queue) > (not worker.shutting_down)]:
+        worker = chance.choice(ready)
+        worker.ran.append(worker.queue.pop(0))
+        if crashes and chance.random() < 0.1:
+            crashes -= 1
+            scheduler.remove_node(worker)
+            hire(1)
+        else:
+            scheduler.mark_test_complete(worker, worker.ran[-1])
+    assert sorted(index for worker in everyone for index in worker.ran) == list(range(len(cases)))
+    return [[cases[index] for index in worker.ran] for worker in everyone]
+
+
+def workers_on(ran):
+    return Counter(device for cases in ran for device in {case.device for case in cases})
+
+
+def test_64_workers_put_four_contexts_on_one_gpu_and_the_rest_run_the_model():
+    used = workers_on(simulate(64, {"gpu:0": 1000, "model": 1000}))
+    assert used["gpu:0"] == 4
+    assert used["model"] >= 60
+
+
+def test_eight_workers_start_on_eight_gpus_and_each_runs_its_own_exclusive_cases():
+    ran = simulate(8, {f"gpu:{n}": 100 for n in range(8)})
+    assert len({cases[0].device for cases in ran}) == 8
+    assert all({case.device for case in cases if case.exclusive} == {cases[0].device} for cases in ran)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_case_runs_once_whatever_the_counts_and_crashes(seed):
+    chance = random.Random(seed)
+    for _ in range(50):
+        counts = {name: chance.choice([0, 1, 2, 11, 40]) for name in ("gpu:0", "gpu:1", "gpu:2", "model")}
+        crashes = chance.choice([0, 0, 3])
+        used = workers_on(simulate(chance.choice([1, 2, 3, 9, 30]), counts, chance.random(), crashes))
+        assert all(used[name] <= 4 + crashes for name in counts if name != "model")
+
+
+def test_an_exclusive_case_has_its_gpu_alone_and_contexts_are_bounded(project):
+    project.machine("sm_100a")
+    project.write("""
+        @cases(step=[marked(n, pytest.mark.exclusive, witness("x")) if n < 4 else n for n in range(24)])
+        def test_case(device, step):
+            device.work()
+            start = time.monotonic()
+            time.sleep(0.03)
+            observed = [step < 4, start, time.monotonic()]
+            Path(f"{step}.json").write_text(__import__("json").dumps(observed))
+    """)
+    assert project.run("-n3", "--workers-per-gpu=2").ret == 0
+    assert project.openings() == ["gpu:0", "gpu:0"]
+    spans = [json.loads((project.path / f"{step}.json").read_text()) for step in range(24)]
+    company = defaultdict(int)
+    for alone, start, end in spans:
+        company[alone] += sum(start < other_end and other_start < end for _, other_start, other_end in spans) - 1
+    assert company[True] == 0
+
+
+def test_another_distribution_must_not_lift_the_bound(project):
+    project.machine("sm_100a")
+    result = project.run("-n5", "--dist=loadfile")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines(["*--workers-per-gpu*"])
+
+
+def test_cases_that_a_crashed_worker_leaves_behind_are_reported(project):
+    project.machine("sm_100a")
+    project.write("""
+        @cases(step=range(3))
+        def test_case(device, step):
+            device.work()
+            if step == 1:
+                os._exit(1)
+    """)
+    assert project.run("-n1", "--max-worker-restart=0", "--report=out").ret == 12
+    assert list(project.column("outcomes").values()) == ["passed", "failed", "not run"]
+
+
+STALLS = """
+    @cases(step=range(4))
+    def test_case(device, step):
+        device.work()
+        if step == 1:
+            time.sleep(0.5)  # for the first result to reach the controller
+            Path("stalled.tmp").write_text(str(os.getpid()))
+            os.rename("stalled.tmp", "stalled")
+            time.sleep(600)
+"""
+
+
+def stop_when_stalled(project, number, *arguments):
+    project.write(STALLS)
+    process = project.start("--report=out", *arguments)
+    while not (project.path / "stalled").exists():
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.02)
+    os.killpg(process.pid, number)
+    process.communicate()
+    return process.returncode
+
+
+@pytest.mark.parametrize(("number", "workers"), [(signal.SIGINT, "0"), (signal.SIGINT, "1"), (signal.SIGTERM, "1")])
+def test_a_stopped_run_leaves_a_report_of_what_did_not_run_and_no_process(project, number, workers):
+    assert stop_when_stalled(project, number, "-n", workers) == 2
+    assert list(project.column("outcomes").values()) == ["passed", "not run", "not run", "not run"]
+    entries = ET.parse(project.path / "out/junit.xml").findall(".//testcase")
+    assert (
+        sorted(entry[0].tag if len(entry) else "passed" for entry in entries) == ["failure", "passed"] + ["skipped"] * 3
+    )
+    assert "INCOMPLETE" in (project.path / "out/report.html").read_text()
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((project.path / "stalled").read_text()), 0)
+
+
+def test_a_killed_run_does_not_leave_the_last_runs_pass(project):
+    project.write("def test_earlier(device): device.work()", "suite/test_earlier.py")
+    assert project.run("--report=out").ret == 0
+    stop_when_stalled(project, signal.SIGKILL)
+    assert project.report()["verdict"]["word"] == "INCOMPLETE"
