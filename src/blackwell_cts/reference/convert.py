@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.formats import Array, DType, float32, float64
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ FORMATS = {
     "bf16": Format(8, 7, 1 << 7, has_infinity=True),
     "tf32": Format(8, 10, 1 << 10, has_infinity=True),  # a code is the top 19 bits of its register
 }
-WIDE = {"f32": np.dtype(np.float32), "f64": np.dtype(np.float64)}
+WIDE = {"f32": float32, "f64": float64}
 INTEGERS = {f"{kind}{8 * size}": np.dtype(f"{code}{size}") for kind, code in ("uu", "si") for size in (1, 2, 4, 8)}
 UE8M0_NAN = 0xFF
 
@@ -75,12 +75,13 @@ class Form:
 
 
 @np.errstate(invalid="ignore")
-def decode(codes: Array, name: str) -> Array:
+def decode(codes: Array, name: str) -> Any:
     """As float64. An integer too long for that keeps enough to round the same way."""
     if name in WIDE:
         return codes.astype(f"u{WIDE[name].itemsize}").view(WIDE[name]).astype(np.float64)
     if name in INTEGERS:
-        return np.vectorize(_shortened, [np.float64])(codes.astype(INTEGERS[name]).astype(object))
+        integers = codes.astype(INTEGERS[name]).ravel().tolist()
+        return np.reshape([_shortened(integer) for integer in integers], codes.shape)
     if name == "ue8m0":
         return np.where(codes == UE8M0_NAN, np.nan, 2.0 ** (codes.astype(np.int64) - 127))
     format = FORMATS[name]
@@ -159,7 +160,7 @@ def _to_ue8m0(values: Array, form: Form) -> Array:
     return np.where(np.isnan(values), UE8M0_NAN, codes).astype(np.uint64)
 
 
-def _to_integer(wholes: Array, dtype: np.dtype[Any]) -> Array:
+def _to_integer(wholes: Array, dtype: DType) -> Array:
     limits = np.iinfo(dtype)
     for_nan = 1 << 63 if limits.bits == 64 else 0
     values = wholes.ravel().tolist()

@@ -1,5 +1,6 @@
 """Logic, shifts, bit fields and byte permutations. numpy's shifts by the whole width or more act as PTX's do."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from blackwell_cts.formats import Array, bits, int8, int32, int64, uint8, uint32, uint64
 from blackwell_cts.model.instructions.elements import Function, elementwise
 from blackwell_cts.model.instructions.integer import SCALARS
-from blackwell_cts.model.lanes import LANE_IDS
+from blackwell_cts.model.lanes import LANE_IDS, WARP_SIZE
 from blackwell_cts.model.op import TYPES, Op, Step, instruction
 from blackwell_cts.model.warp import Warp
 
@@ -23,7 +24,6 @@ _SELECTORS = {
     "ecr": (0x0000, 0x1110, 0x2210, 0x3210),
     "rc16": (0x1010, 0x3232, 0x1010, 0x3232),
 }
-_NIBBLES = np.array([0, 4, 8, 12], uint32)
 _REVERSED_BYTES = np.packbits(np.unpackbits(np.arange(256, dtype=uint8)), bitorder="little")
 
 
@@ -193,12 +193,18 @@ def bmsk(op: Op) -> Step:
 @instruction("prmt")
 def prmt(op: Op) -> Step:
     mode = op.take(*_SELECTORS)
-    selectors, lanes = np.array(_SELECTORS.get(mode, ()), uint32), LANE_IDS[:, None]
 
     def permute(a: Array, b: Array, c: Array) -> Any:
-        source = np.array([a, b]).T.copy().view(int8)
-        choices = np.concatenate([source, source >> 7], axis=1)  # the eight bytes, then their signs
-        selector = selectors[c & 3] if mode else c
-        return choices[lanes, selector[:, None] >> _NIBBLES & 15].ravel().view(uint32)
+        octets = np.concatenate([a, b]).view(int8)
+        return np.concatenate([octets, octets >> 7])[_chosen_bytes(mode, c.tobytes())].view(uint32)
 
     return elementwise(op, permute, op.need("b32"), 3)
+
+
+@functools.lru_cache(maxsize=256)
+def _chosen_bytes(mode: str, control: bytes) -> Any:
+    """Where each byte of the result is, among all lanes' bytes of a, then of b, then the signs of those."""
+    c = np.frombuffer(control, uint32)
+    selectors = np.array(_SELECTORS[mode])[c & 3] if mode else c
+    word, byte = np.divmod(selectors[:, None] >> np.arange(0, 16, 4) & 15, 4)
+    return (4 * (word * WARP_SIZE + LANE_IDS[:, None]) + byte).ravel()

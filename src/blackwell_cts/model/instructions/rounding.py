@@ -97,7 +97,8 @@ def element_name(type: str) -> str:
 
 def saturated(values: Array) -> Array:
     """`.sat`: within [0, 1], and +0 for a NaN."""
-    return np.where(values > 0, np.minimum(values, values.dtype.type(1)), values.dtype.type(0))
+    clamped: Array = np.minimum(values, values.dtype.type(1))
+    return np.where(values > 0, clamped, np.zeros_like(values))
 
 
 def rectified(values: Array) -> Array:
