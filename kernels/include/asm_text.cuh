@@ -2,8 +2,16 @@
 #pragma once
 #include "common.cuh"
 
-template <typename T, T...>
+template <int...>
 struct Sequence;
+
+// `type` is Sequence<0, 1, ..., count - 1>.
+template <int count, int... i>
+struct Count : Count<count - 1, count - 1, i...> {};
+template <int... i>
+struct Count<0, i...> {
+  using type = Sequence<i...>;
+};
 
 struct Text {
   char chars[96] = {};
@@ -24,10 +32,10 @@ struct Text {
 };
 
 // The "C" constraint takes only an array variable: `"C"(spelled<text>)`.
-template <Text text, typename Indices = __make_integer_seq<Sequence, int, text.size>>
+template <Text text, typename Indices = typename Count<text.size>::type>
 constexpr char spelled[] = "";
 template <Text text, int... i>
-constexpr char spelled<text, Sequence<int, i...>>[] = {text.chars[i]..., 0};
+constexpr char spelled<text, Sequence<i...>>[] = {text.chars[i]..., 0};
 
 // An asm statement names its operands one by one, so there is a list for each length of vector.
 #define VECTOR_1 "%0"
