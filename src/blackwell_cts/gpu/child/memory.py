@@ -91,7 +91,7 @@ class Guards:
 
     def first_damaged(self) -> int | None:
         """The address of a changed byte, once the check has run."""
-        if not (start := self._damaged.value):
+        if not (start := int(self._damaged.value)):
             return None
         end = dict(_RUN.iter_unpack(self._runs))[start]
         from_first_change = read(start, end - start).lstrip(bytes([_PATTERN]))
