@@ -13,7 +13,7 @@ from .cells import position_coded
 pytestmark = [pytest.mark.tmem, needs("tcgen05")]
 
 
-@spec("ptx", "integer-arithmetic-instructions-abs")
+@spec("ptx", "integer-arithmetic-instructions-max")
 @witness("PyTorch issue 190973")
 @cases(level=[0, 3])
 def test_a_window_of_radius_6_keeps_13_scores_at_each_assembler_level(device, level):
