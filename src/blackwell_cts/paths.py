@@ -6,5 +6,5 @@ _PACKAGE = Path(__file__).resolve().parent
 _INSTALLED = _PACKAGE / "suite"
 
 SUITE_ROOT = _INSTALLED if _INSTALLED.is_dir() else _PACKAGE.parents[1]
-KERNELS = SUITE_ROOT / "kernels"
+KERNELS = (SUITE_ROOT / "kernels").resolve()
 CONFORMANCE = SUITE_ROOT / "tests" / "conformance"

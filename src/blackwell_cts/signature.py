@@ -18,7 +18,7 @@ _ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?([^{]*)\{")
 _MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_BLOCK = (1024, 1024, 64)
 _MAX_THREADS = 1024
-_MAX_CLUSTER_BLOCKS = 8
+MAX_CLUSTER_BLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,8 @@ class Signature:
         most_threads = math.prod(self.largest_block or (_MAX_THREADS,))
         if math.prod(block) > most_threads:
             raise LaunchError(f"block={block} has more than the {most_threads} threads that {self.name} can have")
-        if math.prod(cluster) > _MAX_CLUSTER_BLOCKS:
-            raise LaunchError(f"cluster={cluster} has more than {_MAX_CLUSTER_BLOCKS} blocks")
+        if math.prod(cluster) > MAX_CLUSTER_BLOCKS:
+            raise LaunchError(f"cluster={cluster} has more than {MAX_CLUSTER_BLOCKS} blocks")
         if any(blocks % size for blocks, size in zip(grid, cluster, strict=True)):
             raise LaunchError(f"grid={grid} counts blocks, so it must be a multiple of cluster={cluster}")
         return grid, block, cluster

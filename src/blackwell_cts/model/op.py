@@ -4,7 +4,7 @@ A register holds one array of 32 lanes, which is replaced and never changed in p
 warnings off. A modifier that a decoder leaves unconsumed makes the instruction unsupported.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from blackwell_cts import formats
 from blackwell_cts.errors import UnsupportedInstruction
 from blackwell_cts.formats import Array, DType
+from blackwell_cts.model.addresses import RANK_SHIFT
 from blackwell_cts.model.lanes import WARP_SIZE
 from blackwell_cts.model.ptx.syntax import (
     SINK,
@@ -27,11 +28,12 @@ from blackwell_cts.model.ptx.syntax import (
     Vector,
 )
 from blackwell_cts.model.special_registers import SPECIAL_REGISTERS
-from blackwell_cts.model.warp import Jump, Wait, Warp
+from blackwell_cts.model.warp import Step as Step
+from blackwell_cts.model.warp import Warp
+from blackwell_cts.signature import MAX_CLUSTER_BLOCKS
 
 Reader: TypeAlias = Callable[[Warp], Array]
 Writer: TypeAlias = Callable[[Warp, Array], None]
-Step: TypeAlias = Callable[[Warp], Jump | Iterator[Wait] | None]
 Decoder = TypeVar("Decoder", bound=Callable[["Op"], Step])
 
 # Packed and narrow float types are carried as unsigned integers of their register's width.
@@ -84,6 +86,7 @@ class Op:
         self.member_mask: Reader | None = None
         self.is_aligned = False
         self.needs_every_lane = False
+        self.successors: list[int] | None = None  # where a branch can go
 
     def unsupported(self, part: str) -> UnsupportedInstruction:
         return UnsupportedInstruction(f"the model lacks {part} in {self.opcode}")
@@ -153,10 +156,15 @@ class Op:
                 special = SPECIAL_REGISTERS[text]
                 return lambda warp: np.full(WARP_SIZE, special(warp)).astype(dtype)
             case Sum(base, offset):
-                start, step = self.source(base, type), constant(Immediate(offset), dtype)
-                return lambda warp: start(warp) + step
+                origin, step = self.source(base, type), constant(Immediate(offset), dtype)
+                return lambda warp: origin(warp) + step
             case Variable():
-                return self.source(Immediate(self.symbols.variable(operand)[1]), type)
+                space, start = self.symbols.variable(operand)
+                ranks = range(MAX_CLUSTER_BLOCKS)
+                by_rank = [
+                    constant(Immediate(start | (space == "shared") * rank << RANK_SHIFT), dtype) for rank in ranks
+                ]
+                return lambda warp: by_rank[warp.block.rank]
             case Immediate():
                 value = constant(operand, dtype)
                 return lambda warp: value
@@ -184,6 +192,23 @@ class Op:
             narrow = self.source(base, "u32")
             return lambda warp: narrow(warp).astype(np.int64)
         return self.source(base, "s64")
+
+    def scalar(self, which: int | Operand, type: str) -> Callable[[Warp, int], int]:
+        """Reads one lane's integer, or its `[address]` if `type` is "address"."""
+        read = self.address(which) if type == "address" else self.source(which, type)
+        return lambda warp, lane: int(read(warp)[lane])
+
+    def uniform(self, which: int | Operand, type: str) -> Callable[[Warp], int]:
+        """As `scalar`, for an operand that the whole warp must agree on."""
+        read = self.address(which) if type == "address" else self.source(which, type)
+
+        def agreed(warp: Warp) -> int:
+            first, *others = set(read(warp).tolist())
+            if others:
+                warp.fault("partial-warp", f"its lanes give different operands, such as {first:#x} and {others[0]:#x}")
+            return int(first)
+
+        return agreed
 
     def target(self, which: int | Operand, type: str) -> Writer:
         """Writes the active lanes. A value of the type's size is taken as its bits; any other is converted."""

@@ -5,7 +5,7 @@ import numpy as np
 from blackwell_cts.formats import Array
 from blackwell_cts.model.addresses import RANK_SHIFT, WINDOW_SIZE, WINDOWS
 from blackwell_cts.model.op import TYPES, Op, Step, instruction
-from blackwell_cts.model.ptx.syntax import Variable, Vector
+from blackwell_cts.model.ptx.syntax import Register, Variable, Vector
 from blackwell_cts.model.warp import Warp
 
 SPACES = ("global", "const", "local", "param", "param::entry", "shared", "shared::cta", "shared::cluster")
@@ -19,7 +19,19 @@ def mov(op: Op) -> Step:
     if isinstance(op.operands[1], Vector):
         return _pack(op, type)
     write, read = op.target(0, type), op.source(1, type)
-    return lambda warp: write(warp, read(warp))
+    to, source = op.operands
+    if not (isinstance(to, Register) and isinstance(source, Register)):
+        return lambda warp: write(warp, read(warp))
+    to_index, source_index = op.symbols.register(to), op.symbols.register(source)
+
+    def rename(warp: Warp) -> None:
+        """A copy between registers reads nothing: the assembler removes it, even of a result still in flight."""
+        if warp.mask is None:
+            warp.registers[to_index] = warp.registers[source_index]
+        else:
+            write(warp, read(warp))
+
+    return rename
 
 
 def _part_type(op: Op, vector: int, whole: str) -> str:

@@ -65,6 +65,7 @@ class _Parser:
         self.ptx = Ptx()
         self.names: ChainMap[str, Operand] = ChainMap()
         self.source: SourceLine | None = None
+        self.named: list[Variable] = []
         self.inlined: dict[tuple[int, ...], SourceLine] = {}
 
     def module(self) -> Ptx:
@@ -108,7 +109,7 @@ class _Parser:
             while self._peek() not in ("{", ";"):
                 self.at += 3 if self._peek() == ".pragma" else 1
             if self._next() == "{":
-                self.source = None
+                self.source, self.named = None, function.variables
                 self._block(function.body)
                 self.ptx.functions[function.name] = function
 
@@ -145,7 +146,9 @@ class _Parser:
             elif token in (".v2", ".v4") and space != "reg":
                 size *= int(token[2])
             elif token not in (".ptr", *_SPACES):
-                raise UnsupportedInstruction(f"the model lacks {token} in declarations (PTX line {self.lines[self.at]})")
+                raise UnsupportedInstruction(
+                    f"the model lacks {token} in declarations (PTX line {self.lines[self.at]})"
+                )
         return space, type, size, alignment or size
 
     def _declare(self, attributes: tuple[str, str, int, int], name: str) -> Register | Variable:
@@ -238,8 +241,10 @@ class _Parser:
 
     def _primary(self) -> Operand:
         token = self._next()
-        if token in self.names:
-            return self.names[token]
+        if named := self.names.get(token):
+            if isinstance(named, Variable):
+                self.named.append(named)
+            return named
         if token == "[":
             base, *rest = self._operands("]")
             return Address(base, tuple(_flattened(Vector(tuple(rest)))))

@@ -95,6 +95,7 @@ class Function:
     results: list[Register | Variable]
     parameters: list[Register | Variable]
     body: list[Statement | Label] = field(default_factory=list)
+    variables: list[Variable] = field(default_factory=list)  # those that the body names
 
 
 @dataclass

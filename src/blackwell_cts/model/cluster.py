@@ -1,0 +1,93 @@
+"""A cluster of blocks: the unit that is scheduled, and within which ordering is tracked."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from blackwell_cts.formats import Array
+from blackwell_cts.model.block import Block, Rendezvous, Sm
+from blackwell_cts.model.hazards import Access
+from blackwell_cts.model.ordering import Clock
+from blackwell_cts.model.shadow import Shadow
+from blackwell_cts.model.warp import Warp
+from blackwell_cts.signature import Dim3
+
+if TYPE_CHECKING:
+    from blackwell_cts.model.grid import Grid
+
+_TURN = 2000  # instructions that a warp runs before the next has its turn
+_PAGE = 1 << 18
+
+
+class Cluster:
+    def __init__(self, grid: "Grid", origin: Dim3, sms: list[Sm]) -> None:
+        self.grid = grid
+        self.new_agent = itertools.count().__next__
+        x, y, z = grid.launch.cluster
+        indices = [(origin[0] + i, origin[1] + j, origin[2] + k) for k in range(z) for j in range(y) for i in range(x)]
+        self.blocks = [Block(self, rank, index, sms[rank]) for rank, index in enumerate(indices)]
+        self.warps = [warp for block in self.blocks for warp in block.warps]
+        self.barrier = Rendezvous(None)
+        self.barrier_awaited: dict[Warp, Rendezvous] = {}
+        self.flags: dict[int, Clock] = {}  # what was released through each generic address
+        self.failed_cancels: list[Access] = []
+        self._in_flight: deque[Callable[[], None]] = deque()
+        self._global_shadows: dict[int, Shadow] = {}
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._in_flight) or not all(block.has_exited for block in self.blocks)
+
+    def later(self, warp: Warp, effect: Callable[[], None]) -> Callable[[], None]:
+        """Queue an asynchronous effect, which happens as late as it can. Returns a way to make it happen now."""
+        instruction, pending = warp.instruction, [effect]
+
+        def complete() -> None:
+            if pending:
+                executing, warp.instruction = warp.instruction, instruction
+                pending.pop()()
+                warp.instruction = executing
+
+        self._in_flight.append(complete)
+        return complete
+
+    def advance(self) -> bool:
+        """Give each warp a turn, then complete the oldest asynchronous operation. Returns whether anything moved."""
+        warps, turn = self.warps, _TURN
+        if shuffle := self.grid.shuffle:
+            warps, turn = shuffle.sample(warps, len(warps)), shuffle.choice((1, 30, _TURN))
+        moved = False
+        for warp in warps:
+            if warp.live:
+                moved |= warp.run(turn)
+        if self._in_flight and (not moved or any(warp.runnable for warp in warps)):
+            self._in_flight.popleft()()
+            return True
+        return moved
+
+    def blocks_in(self, warp: Warp, mask: int) -> list[Block]:
+        if mask >> len(self.blocks):
+            warp.fault(
+                "illegal-instruction", f"the mask {mask:#x} names a block beyond the cluster's {len(self.blocks)}"
+            )
+        return [block for block in self.blocks if mask >> block.rank & 1]
+
+    def settle_barrier(self) -> None:
+        if self.barrier.arrived:
+            self.barrier.settle(self.warps)
+            if self.barrier.is_over:
+                self.barrier = Rendezvous(None)
+
+    def record_global(self, access: Access, addresses: Array, width: int) -> None:
+        pages = addresses // _PAGE
+        for page in np.unique(pages).tolist():
+            if page not in self._global_shadows:
+                self._global_shadows[page] = _page_shadow(page * _PAGE)
+            self._global_shadows[page].record(access, addresses[pages == page] % _PAGE, width)
+
+
+def _page_shadow(start: int) -> Shadow:
+    return Shadow("global", _PAGE, lambda offset: f"global address {start + offset:#x}")

@@ -1,0 +1,85 @@
+"""The model as a `Device`."""
+
+import random
+import time
+import weakref
+from dataclasses import replace
+
+import numpy as np
+
+from blackwell_cts import tensor_map_rules
+from blackwell_cts.device import Device, DeviceInfo, Kernel, Module
+from blackwell_cts.formats import Array
+from blackwell_cts.model.addresses import WINDOWS
+from blackwell_cts.model.block import Sm
+from blackwell_cts.model.findings import ADVICE
+from blackwell_cts.model.grid import Grid
+from blackwell_cts.model.memory import GlobalMemory, Memory
+from blackwell_cts.model.module import LoadedModule
+from blackwell_cts.model.tma import descriptor
+from blackwell_cts.signature import Launch
+from blackwell_cts.tensor_map import MapFields, TensorMap
+
+SM_COUNT = 8
+_TIMEOUT = 120.0
+
+
+class ModelDevice(Device):
+    def __init__(self, target: str) -> None:
+        super().__init__(DeviceInfo(f"model:{target}", target, False, "CPU model", SM_COUNT), _TIMEOUT)
+        self.shuffle: random.Random | None = None  # set it to interleave warps at random
+        self._sms = [Sm(index) for index in range(SM_COUNT)]
+        self._memory = GlobalMemory()
+        self._modules: weakref.WeakKeyDictionary[Module, LoadedModule] = weakref.WeakKeyDictionary()
+
+    def close(self) -> None:
+        self.release()
+
+    def _allocate(self, size: int, unmapped_after: bool) -> int:
+        return self._memory.allocate(size).start
+
+    def _release(self) -> None:
+        variables = {memory for module in self._modules.values() for memory in module.globals}
+        self._memory.buffers = [memory for memory in self._memory.buffers if memory in variables]
+
+    def _bytes(self, address: int, size: int) -> Array:
+        memory = self._memory.nearest(address)
+        assert memory
+        return memory.data[address - memory.start :][:size]
+
+    def _read(self, address: int, size: int) -> Array:
+        return self._bytes(address, size).copy()
+
+    def _write(self, address: int, data: Array) -> None:
+        self._bytes(address, data.size)[:] = data
+
+    def _encode(self, fields: MapFields) -> bytes | None:
+        return None if tensor_map_rules.violations(fields, self.target) else descriptor.encode(fields)
+
+    def _replace_address(self, tensor_map: TensorMap, address: int) -> bytes | None:
+        return self._encode(replace(tensor_map.fields, address=address))
+
+    def _loaded(self, module: Module) -> LoadedModule:
+        if module not in self._modules:
+            self._modules[module] = LoadedModule(module, self._memory)
+        return self._modules[module]
+
+    def _set_variable(self, module: Module, name: str, data: bytes) -> None:
+        self._loaded(module).set_variable(name, data)
+
+    def _launch(self, kernel: Kernel, launch: Launch) -> float:
+        if unknown := self.allow - ADVICE.keys():
+            raise ValueError(f"no finding is named {', '.join(sorted(unknown))}; the names are {', '.join(ADVICE)}")
+        module = self._loaded(kernel.module)
+        program = module.program(kernel.signature.name)
+        parameters = Memory.new("param", WINDOWS["param"], program.parameter_size)
+        for offset, argument in zip(program.parameter_offsets, launch.arguments, strict=True):
+            parameters.data[offset : offset + len(argument)] = np.frombuffer(argument, np.uint8)
+        memories = self._memory, module.constants, parameters
+        started = time.monotonic()
+        for _ in range(launch.repeat):
+            for sm in self._sms:
+                sm.reset()
+            grid = Grid(program, launch, self._sms, *memories, self.strict, self.allow, self.shuffle)
+            grid.run(started + launch.timeout)
+        return (time.monotonic() - started) / launch.repeat

@@ -1,0 +1,126 @@
+"""One launch: placing clusters on SMs, running them in turn, and noticing when nothing can move."""
+
+import math
+import random
+import time
+from collections import deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from blackwell_cts import arch
+from blackwell_cts.errors import KernelFault, LaunchError
+from blackwell_cts.model.addresses import SHARED_START
+from blackwell_cts.model.block import Sm
+from blackwell_cts.model.cluster import Cluster
+from blackwell_cts.model.findings import ADVICE
+from blackwell_cts.model.memory import GlobalMemory, Memory
+from blackwell_cts.model.program import Program
+from blackwell_cts.model.warp import Warp
+from blackwell_cts.signature import Dim3, Launch
+
+_BLOCKS_PER_SM = 4
+_THREADS_PER_SM = 2048
+_FRUITLESS_POLLS = 1000  # times that every poll may fail with nothing else happening
+_TIMER_STEP = 1000  # nanoseconds between two readings of a timer
+_WAITS_SHOWN = 16
+
+
+@dataclass(eq=False)
+class Grid:
+    program: Program
+    launch: Launch
+    sms: list[Sm]
+    global_memory: GlobalMemory
+    constants: Memory
+    parameters: Memory
+    strict: bool
+    allow: frozenset[str]
+    shuffle: random.Random | None
+
+    timer: int = 0
+    progress: int = 0  # counts the events that could end somebody's wait
+    resident: list[Cluster] = field(default_factory=list)
+    _started: int = 0
+    _stalls: deque[tuple[int, KernelFault]] = field(default_factory=deque)
+
+    @property
+    def shared_size(self) -> int:
+        return self.program.dynamic_shared_start + self.launch.shared
+
+    def run(self, deadline: float) -> None:
+        most = arch.max_shared_bytes(self.program.target)
+        if self.shared_size - SHARED_START > most:
+            raise LaunchError(f"static and dynamic shared memory come to more than {most} bytes")
+        with np.errstate(all="ignore"):
+            while self._place_clusters():
+                if time.monotonic() > deadline:
+                    raise self._fault("timeout", f"the kernel is still running after {self.launch.timeout:g} s")
+                if not sum(cluster.advance() for cluster in self.resident):
+                    self._stall()
+
+    def read_timer(self) -> int:
+        self.timer += _TIMER_STEP
+        return self.timer
+
+    def next_cluster(self) -> Dim3 | None:
+        """Take the first block of the next cluster that has not started."""
+        counts = [blocks // size for blocks, size in zip(self.launch.grid, self.launch.cluster, strict=True)]
+        if self._started == math.prod(counts):
+            return None
+        index, self._started = self._started, self._started + 1
+        x, y, z = self.launch.cluster
+        return index % counts[0] * x, index // counts[0] % counts[1] * y, index // (counts[0] * counts[1]) * z
+
+    def _place_clusters(self) -> bool:
+        """Start clusters while there is room, each block on an SM of its own. Returns whether any is running."""
+        self.resident = [cluster for cluster in self.resident if cluster.is_running]
+        room = min(
+            _BLOCKS_PER_SM,
+            _THREADS_PER_SM // math.prod(self.launch.block),
+            (arch.max_shared_bytes(self.program.target) + SHARED_START) // self.shared_size,
+        )
+        while True:
+            emptiest = sorted(self.sms, key=lambda sm: len(sm.blocks))[: math.prod(self.launch.cluster)]
+            if len(emptiest[-1].blocks) >= room or (origin := self.next_cluster()) is None:
+                return bool(self.resident)
+            self.resident.append(Cluster(self, origin, emptiest))
+            for block in self.resident[-1].blocks:
+                block.sm.blocks.append(block)
+
+    # Deadlock
+
+    def stalled(self) -> KernelFault | None:
+        """The deadlock that the grid is in, if polls have been failing with nothing else happening."""
+        return self._stalls[0][1] if self._stalls and self._stalls[0][0] == self.progress else None
+
+    def _stall(self) -> None:
+        """Nothing can move. Let every poll fail, since a kernel may then do something else."""
+        for warp in self._warps():
+            _blame_own_lanes(warp)
+        if not (deadlock := self.stalled()):
+            deadlock = self._fault("deadlock", "no warp can go on")
+            self._stalls.clear()
+        self._stalls.append((self.progress, deadlock))
+        if len(self._stalls) > _FRUITLESS_POLLS or not sum(warp.resume(give_up=True) for warp in self._warps()):
+            raise deadlock
+
+    def _warps(self) -> list[Warp]:
+        return [warp for cluster in self.resident for warp in cluster.warps if warp.live]
+
+    def _fault(self, finding: str, headline: str) -> KernelFault:
+        states = []
+        for warp in self._warps():
+            states += [f"{warp} {parked.wait.describe()}, at {parked.instruction}" for parked in warp.parked]
+            states += [f"{warp} is running at {warp.code[place]}" for place in warp.runnable]
+        more = [f"and {len(states) - _WAITS_SHOWN} more"] if len(states) > _WAITS_SHOWN else []
+        message = "\n".join([headline, *states[:_WAITS_SHOWN], *more, ADVICE[finding]])
+        return KernelFault(finding, message.replace("\n", "\n  "))
+
+
+def _blame_own_lanes(warp: Warp) -> None:
+    """Report a warp whose lanes all wait for each other, at different instructions."""
+    if all(parked.wait.finding != "deadlock" for parked in warp.parked):
+        first, *others = sorted(warp.parked, key=lambda parked: parked.instruction.index)
+        elsewhere = "".join(f"\nlanes {other.lanes:#010x} wait at {other.instruction}" for other in others)
+        warp.fault(first.wait.finding, f"is executed by lanes {first.lanes:#010x} only{elsewhere}", first.instruction)

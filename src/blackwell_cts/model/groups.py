@@ -1,0 +1,49 @@
+"""Asynchronous operations that their own warp waits for: cp.async, bulk and wgmma groups, and tcgen05.ld and st."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from blackwell_cts.model.hazards import Access
+from blackwell_cts.model.lanes import WARP_SIZE, lane_list
+from blackwell_cts.model.ordering import Timeline
+
+
+@dataclass
+class _Member:
+    lanes: int  # those that have not waited for it yet
+    groups: list[int]  # the group that it belongs to in each lane
+    complete: Callable[[], None] | None
+    access: Access
+
+
+class Groups:
+    """Each thread counts its own groups, so only the lane that started an operation can wait for it."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._committed: dict[str, list[int]] = defaultdict(lambda: [0] * WARP_SIZE)
+        self._members: dict[str, list[_Member]] = defaultdict(list)
+
+    def add(self, kind: str, lanes: int, complete: Callable[[], None] | None, access: Access) -> None:
+        """Put an access in the open group. `complete` brings about its effect, if that has not happened yet."""
+        self._members[kind].append(_Member(lanes, self._committed[kind], complete, access))
+
+    def commit(self, kind: str, lanes: int) -> None:
+        self._committed[kind] = [count + (lanes >> lane & 1) for lane, count in enumerate(self._committed[kind])]
+
+    def wait(self, kind: str, lanes: int, pending: int = 0) -> None:
+        """Finish all but the latest `pending` groups."""
+        committed = self._committed[kind]
+        for member in self._members[kind]:
+            for lane in lane_list(member.lanes & lanes):
+                member.lanes ^= (committed[lane] - member.groups[lane] > pending) << lane
+            if not member.lanes:
+                member.access.finished = member.access.finished or self._timeline.now
+                if member.complete:
+                    member.complete()
+        self._members[kind] = [member for member in self._members[kind] if member.lanes]
+
+    def unfinished(self, kind: str, lanes: int) -> list[Access]:
+        self._members[kind] = [member for member in self._members[kind] if not member.access.finished]
+        return [member.access for member in self._members[kind] if member.lanes & lanes]

@@ -1,0 +1,82 @@
+"""Branches, exits, and the instructions that only affect timing."""
+
+from blackwell_cts.model.lanes import lane_bits
+from blackwell_cts.model.op import Op, Step, instruction
+from blackwell_cts.model.ptx.syntax import Label
+from blackwell_cts.model.warp import EXIT, Jump, Warp
+
+
+def _label(op: Op, position: int) -> Label:
+    label = op.operands[position]
+    assert isinstance(label, Label)
+    return label
+
+
+@instruction("bra")
+def bra(op: Op) -> Step:
+    op.skip("uni")
+    place = op.symbols.label(_label(op, 0))
+    op.successors = [place]
+    return lambda warp: {place: warp.active}
+
+
+@instruction("brx.idx")
+def brx(op: Op) -> Step:
+    op.skip("uni")
+    places = op.successors = [op.symbols.label(label) for label in _label(op, 1).targets]
+    read = op.source(0, "u32")
+
+    def step(warp: Warp) -> Jump:
+        indices = read(warp)
+        jump = dict.fromkeys(places, 0)
+        for index in set(warp.pick(indices).tolist()):
+            if index >= len(places):
+                warp.fault("illegal-instruction", f"branches to entry {index} of a list of {len(places)}")
+            jump[places[index]] |= lane_bits(indices == index) & warp.active
+        return jump
+
+    return step
+
+
+@instruction("exit", "ret")
+def exit_(op: Op) -> Step:
+    op.skip("uni")
+    op.successors = []
+    return lambda warp: {EXIT: warp.active}
+
+
+@instruction("trap")
+def trap(op: Op) -> Step:
+    op.successors = []
+
+    def step(warp: Warp) -> None:
+        if warp.failed_polls and (deadlock := warp.grid.stalled()):
+            raise deadlock  # a bounded wait has given up
+        warp.fault("trap", "executes a trap")
+
+    return step
+
+
+@instruction("nanosleep")
+def nanosleep(op: Op) -> Step:
+    read = op.source(0, op.need("u32"))
+
+    def step(warp: Warp) -> None:
+        warp.grid.timer += int(warp.pick(read(warp)).max())
+
+    return step
+
+
+@instruction("setmaxnreg")
+def setmaxnreg(op: Op) -> Step:
+    """The model has registers without limit."""
+    op.skip("inc", "dec", "u32")
+    op.aligned()
+    return lambda warp: None
+
+
+@instruction("griddepcontrol")
+def griddepcontrol(op: Op) -> Step:
+    """Launches never overlap, so there is nothing to wait for."""
+    op.need("wait", "launch_dependents")
+    return lambda warp: None

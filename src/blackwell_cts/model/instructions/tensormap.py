@@ -1,0 +1,67 @@
+"""Reading and changing tensor maps on the device."""
+
+import numpy as np
+
+from blackwell_cts.model import hazards
+from blackwell_cts.model.hazards import Unit
+from blackwell_cts.model.instructions.memory import SCOPES
+from blackwell_cts.model.memory import Span
+from blackwell_cts.model.op import Op, Step, instruction
+from blackwell_cts.model.tma import descriptor
+from blackwell_cts.model.tma.descriptor import Descriptor
+from blackwell_cts.model.warp import Warp
+
+_ALIGNMENT = 64
+_FIELDS = (
+    *("global_address", "rank", "box_dim", "global_dim", "global_stride", "element_stride"),
+    *("elemtype", "interleave_layout", "swizzle_mode", "swizzle_atomicity", "fill_mode"),
+)
+
+
+def _span(warp: Warp, space: str, address: int) -> Span:
+    return Span.contiguous(warp, space, address, descriptor.SIZE, _ALIGNMENT)
+
+
+def read_tensor_map(warp: Warp, address: int) -> Descriptor:
+    span = _span(warp, "", address)
+    if span.parts[0][0].space not in ("param", "const", "global"):
+        warp.fault(
+            "illegal-address", "a tensor map must be a __grid_constant__ parameter, or in constant or global memory"
+        )
+    span.record(hazards.begin(warp, Unit.TENSOR_MAP, writes=False))
+    try:
+        return descriptor.decode(span.read().tobytes())
+    except IndexError:
+        warp.fault("illegal-instruction", f"the bytes at {address:#x} are not a tensor map")
+
+
+@instruction("tensormap.replace")
+def replace(op: Op) -> Step:
+    op.skip("tile", "b1024")
+    field, space = op.need(*_FIELDS), op.take("global", "shared::cta")
+    address, value = op.scalar(0, "address"), op.scalar(-1, op.type())
+    axis = op.immediate(1) if len(op.operands) == 3 else None
+
+    def step(warp: Warp) -> None:
+        for lane in warp.lanes:
+            span = _span(warp, space, address(warp, lane))
+            span.record(hazards.begin(warp, Unit.THREAD, writes=True))
+            replaced = descriptor.replace(span.read().tobytes(), field, axis, value(warp, lane))
+            span.write(np.frombuffer(replaced, np.uint8).reshape(span.count, -1))
+
+    return step
+
+
+@instruction("tensormap.cp_fenceproxy")
+def cp_fenceproxy(op: Op) -> Step:
+    op.skip("global", "shared::cta", "tensormap::generic", "release", *SCOPES)
+    op.aligned()
+    to, origin = op.scalar(0, "address"), op.scalar(1, "address")
+
+    def step(warp: Warp) -> None:
+        source, span = _span(warp, "shared::cta", origin(warp, 0)), _span(warp, "global", to(warp, 0))
+        source.record(hazards.begin(warp, Unit.THREAD, writes=False))
+        span.record(hazards.begin(warp, Unit.THREAD, writes=True))
+        span.write(source.read())
+
+    return step

@@ -1,0 +1,101 @@
+"""What is ordered before what, as vector clocks.
+
+An agent is anything with a timeline: a warp, an mbarrier (one tick a phase), or the stream of tcgen05 operations
+that one thread issues. A clock says how far along each timeline its holder knows things to be, in several views,
+because the ISA's fences each order something different.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blackwell_cts.formats import Array
+from blackwell_cts.model.addresses import align_up
+
+EXECUTED = 0  # has happened; any synchronisation carries this, even a relaxed one
+TCGEN05_FENCED = 1  # and its warp then executed tcgen05.fence::before_thread_sync, or a commit
+VISIBLE = 2  # and its writes can be read; this view and those after it need a release and an acquire
+SHARED_FENCED = 3  # and a proxy fence on shared memory came after it
+GLOBAL_FENCED = 4  # and one on global memory
+MAP_FENCED = 5  # and one for tensor maps
+INIT_FENCED = 6  # and a fence that covers mbarrier.init
+_VIEWS = 7
+
+
+class Stamp(NamedTuple):
+    agent: int
+    time: int
+
+
+class Clock:
+    __slots__ = ("times",)
+
+    def __init__(self, times: Array | None = None) -> None:
+        self.times = np.zeros((_VIEWS, 16), np.int32) if times is None else times
+
+    def copy(self) -> "Clock":
+        return Clock(self.times.copy())
+
+    def knows(self, stamp: Stamp | None, view: int = EXECUTED) -> bool:
+        """Whether an event is ordered before this clock's holder. One without a stamp has not happened yet."""
+        return stamp is not None and stamp.agent < self.times.shape[1] and self.times[view, stamp.agent] >= stamp.time
+
+    def learn(self, stamp: Stamp, *views: int) -> None:
+        self._widen(stamp.agent + 1)
+        for view in views:
+            self.times[view, stamp.agent] = max(stamp.time, self.times[view, stamp.agent])
+
+    def join(self, other: "Clock", views: slice = slice(None)) -> None:
+        agents = other.times.shape[1]
+        self._widen(agents)
+        mine = self.times[views, :agents]
+        np.maximum(mine, other.times[views], out=mine)
+
+    def fence(self, *views: int) -> None:
+        """Everything that has happened is now behind these fences."""
+        self.times[list(views)] = self.times[EXECUTED]
+
+    def _widen(self, agents: int) -> None:
+        if (missing := agents - self.times.shape[1]) > 0:
+            self.times = np.pad(self.times, ((0, 0), (0, align_up(missing, 16))))
+
+
+class Timeline:
+    """One warp's place in the order of events."""
+
+    def __init__(self, agent: int) -> None:
+        self.now = Stamp(agent, 0)
+        self.clock = Clock()
+        self.at_release_fence = Clock()
+        self.awaiting_acquire_fence = Clock()
+        self.at_tcgen05_fence = Clock()
+        self.tick()
+
+    def tick(self) -> None:
+        self.now = Stamp(self.now.agent, self.now.time + 1)
+        self.clock.learn(self.now, EXECUTED, VISIBLE)
+
+    def release(self, relaxed: bool = False) -> Clock:
+        """What this warp hands to whoever synchronises with it."""
+        handed = (self.at_release_fence if relaxed else self.clock).copy()
+        if relaxed:
+            handed.join(self.clock, slice(VISIBLE))
+            handed.join(self.clock, slice(INIT_FENCED, None))
+        self.tick()
+        return handed
+
+    def acquire(self, handed: Clock, relaxed: bool = False) -> None:
+        self.clock.join(handed, slice(VISIBLE if relaxed else None))
+        if relaxed:
+            self.awaiting_acquire_fence.join(handed)
+
+    def fence(self, *views: int) -> None:
+        self.clock.fence(*views)
+        self.tick()
+
+    def fence_tcgen05_before(self) -> None:
+        self.clock.learn(self.now, TCGEN05_FENCED)
+        self.tick()
+
+    def fence_tcgen05_after(self) -> None:
+        self.at_tcgen05_fence = self.clock.copy()

@@ -1,0 +1,58 @@
+"""Read-modify-write of memory, for atomics and bulk reductions."""
+
+import numpy as np
+
+from blackwell_cts.formats import Array, bits
+from blackwell_cts.model.memory import Span
+from blackwell_cts.model.op import TYPES
+
+OPERATIONS = ("add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas")
+
+
+def reduce_into(span: Span, operation: str, type: str, *operands: Array) -> Array:
+    """Combine a row of bytes into each of the span's addresses, in order, and return the rows that were there."""
+    dtype, width = TYPES[type.removesuffix("x2")], span.width
+    old = np.empty((span.count, width), np.uint8)
+    for memory, which, offsets in span.parts:
+        table, rows, indices = memory.data.reshape(-1, width), offsets // width, np.arange(span.count)[which]
+        while len(rows):  # one round for each repeat of an address
+            _, first = np.unique(rows, return_index=True)
+            old[indices[first]] = table[rows[first]]
+            values = [operand[indices[first]].view(dtype) for operand in (old, *operands)]
+            table[rows[first]] = _combine(operation, memory.space, *values).view(np.uint8)
+            rows, indices = np.delete(rows, first), np.delete(indices, first)
+    return old
+
+
+def _combine(operation: str, space: str, old: Array, value: Array, swap: Array | None = None) -> Array:
+    if operation == "exch":
+        return value
+    if swap is not None:
+        return np.where((old.view(np.uint8) == value.view(np.uint8)).all(axis=1, keepdims=True), swap, old)
+    if old.dtype.kind not in "iu":
+        return _combine_floats(operation, space, old, value)
+    if operation == "inc":
+        return np.where(old >= value, 0, old + 1)
+    if operation == "dec":
+        return np.where((old == 0) | (old > value), value, old - 1)
+    ufuncs = {"add": np.add, "min": np.minimum, "max": np.maximum}
+    result: Array = (ufuncs.get(operation) or getattr(np, f"bitwise_{operation}"))(old, value)
+    return result
+
+
+def _combine_floats(operation: str, space: str, old: Array, value: Array) -> Array:
+    if operation != "add":
+        is_less = (value < old) | ((value == old) & np.signbit(value))
+        result = np.where(np.isnan(old) | (~np.isnan(value) & (is_less == (operation == "min"))), value, old)
+    elif old.dtype == np.float32 and space == "global":
+        result = _flushed(_flushed(old) + _flushed(value))
+    else:
+        result = old + value
+    if old.dtype == np.float64:
+        return result
+    raw = bits(result)
+    return np.where(np.isnan(result), np.iinfo(raw.dtype).max >> 1, raw)
+
+
+def _flushed(values: Array) -> Array:
+    return np.where(np.abs(values) < np.finfo(np.float32).tiny, values * 0, values)

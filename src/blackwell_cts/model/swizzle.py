@@ -1,0 +1,26 @@
+"""Shared-memory swizzles, which TMA and the tensor cores both apply to finished addresses."""
+
+from blackwell_cts.formats import Array
+
+# For each mode: the bytes of a row, and the bytes that move together.
+_PATTERNS = {
+    "NONE": (16, 16),
+    "32B": (32, 16),
+    "64B": (64, 16),
+    "128B": (128, 16),
+    "128B_ATOM_32B": (128, 32),
+    "128B_ATOM_32B_FLIP_8B": (128, 32),
+    "128B_ATOM_64B": (128, 64),
+}
+
+
+def span_of(mode: str) -> int:
+    return _PATTERNS[mode][0]
+
+
+def swizzled(addresses: Array, mode: str, base_offset: int = 0) -> Array:
+    """Each 128-byte line permutes its atoms by the line's number."""
+    span, atom = _PATTERNS[mode]
+    line = (addresses >> 7) - base_offset
+    moved: Array = addresses ^ line % (span // atom) * atom
+    return moved ^ line % 2 * 8 if mode.endswith("FLIP_8B") else moved

@@ -1,0 +1,87 @@
+"""Fetching the operands of one tcgen05.mma.
+
+Each function checks its access when the instruction is issued, and returns a way to read it when it completes.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from blackwell_cts.formats import Array
+from blackwell_cts.model.block import Block
+from blackwell_cts.model.hazards import Access
+from blackwell_cts.model.tensor_core import datapath
+from blackwell_cts.model.tensor_core.instruction_descriptor import BITS, Mma
+from blackwell_cts.model.tensor_core.shared_matrix import SharedMatrix, elements
+from blackwell_cts.model.tensor_memory import split_address
+
+Fetch: TypeAlias = Callable[[], Array]
+A, B = 0, 1
+
+
+def _is_padded(mma: Mma, operand: int) -> bool:
+    """Whether 4- and 6-bit elements each take the room of a byte."""
+    return BITS[mma.formats[operand]] < 8 and mma.form.kind.endswith("f8f6f4")
+
+
+def _stored(mma: Mma, operand: int) -> tuple[int, int]:
+    """The elements that each row holds, and the bytes that they take."""
+    depth = mma.k // 2 if operand == A and mma.form.sparse else mma.k
+    return depth, depth if _is_padded(mma, operand) else depth * BITS[mma.formats[operand]] // 8
+
+
+def from_shared(read: Access, block: Block, mma: Mma, operand: int, descriptor: int, rows: int) -> Fetch:
+    warp, bits, transposed = read.warp, BITS[mma.formats[operand]], mma.transposed[operand]
+    matrix = SharedMatrix.of_tcgen05(warp, descriptor)
+    if transposed and (matrix.swizzle == "128B_ATOM_32B") != (bits == 32):
+        warp.fault("illegal-instruction", "of transposed operands, tf32 alone has, and must have, 32-byte atomicity")
+    depth, row_bytes = _stored(mma, operand)
+    size = max(bits // 8, 1)
+    span = matrix.span(warp, block, rows, row_bytes // size, size, transposed)
+    span.record(read)
+    return lambda: elements(span.read(), rows, depth, bits, transposed, _is_padded(mma, operand))
+
+
+def _cells(read: Access, block: Block, lanes: Array, columns: Array) -> Fetch:
+    memory = block.tensor_memory
+    cells = memory.cells(read.warp, lanes, columns)
+    memory.record(read, cells, reads=True)
+    return lambda: memory.pool.read(cells)
+
+
+def a_from_tmem(read: Access, block: Block, mma: Mma, address: int, lanes: Array) -> Fetch:
+    (depth, row_bytes), bits = _stored(mma, A), BITS[mma.formats[A]]
+    words = _cells(read, block, lanes[:, None], split_address(address)[1] + np.arange(row_bytes // 4))
+    if _is_padded(mma, A):
+        return lambda: words().view(np.uint8) >> (2 if bits == 4 else 0)
+    return lambda: elements(words().view(np.uint8), len(lanes), depth, bits)
+
+
+def sparse_positions(read: Access, block: Block, mma: Mma, address: int, lanes: Array) -> Fetch:
+    first = split_address(address)[1] + (mma.sparsity_selector if not mma.form.scales else 0)
+    words = _cells(read, block, lanes[:, None], first + np.arange(datapath.metadata_columns(mma)))
+
+    def positions() -> Array:
+        try:
+            return datapath.sparse_positions(mma, words())
+        except ValueError as error:
+            read.warp.fault("illegal-instruction", str(error))
+
+    return positions
+
+
+def scales(read: Access, block: Block, mma: Mma, operand: int, address: int, lanes: Array, count: int) -> Fetch:
+    """The scales of `count` rows of A or columns of B: 32 to a column, and a copy in each quarter of `lanes`."""
+    rows, quarters = np.arange(count), np.unique(lanes // 32)
+    copies = (lanes[None] // 32 if operand == A else quarters[:, None]) * 32 + rows % 32
+    words = _cells(read, block, copies, split_address(address)[1] + rows // 32)
+    first = mma.scale_selectors[operand]
+
+    def codes() -> Array:
+        chosen = words()[..., None].view(np.uint8)[..., first : first + mma.form.scales]
+        if (chosen != chosen[0]).any():
+            read.warp.fault("illegal-instruction", "the scales of B differ between the quarters of tensor memory")
+        return chosen[0]  # type: ignore[no-any-return]
+
+    return codes

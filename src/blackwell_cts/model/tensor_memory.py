@@ -1,0 +1,116 @@
+"""Tensor memory: each SM's pool of columns, and each block's checked view of its own."""
+
+import functools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from blackwell_cts.formats import Array
+from blackwell_cts.model import hazards
+from blackwell_cts.model.hazards import Access, Unit
+from blackwell_cts.model.shadow import Shadow
+from blackwell_cts.model.warp import Warp
+
+if TYPE_CHECKING:
+    from blackwell_cts.model.block import Block
+
+LANES = 128
+COLUMNS = 512
+
+
+def split_address(address: int) -> tuple[int, int]:
+    """The lane and the column."""
+    return address >> 16 & 0xFFFF, address & 0xFFFF
+
+
+class TensorMemoryPool:
+    """One SM's cells, by `lane * COLUMNS + column`. They keep what earlier blocks left in them."""
+
+    def __init__(self) -> None:
+        self.cells = np.full(LANES * COLUMNS, 0xFFC0DEAD, np.uint32)
+        self.is_free = np.ones(COLUMNS, bool)
+
+    def read(self, cells: Array) -> Array:
+        values: Array = self.cells[cells]
+        return values
+
+    def write(self, cells: Array, values: Array) -> None:
+        self.cells[cells] = values
+
+
+@dataclass(frozen=True)
+class Allocation:
+    columns: range
+    made: Access
+
+
+class TensorMemory:
+    def __init__(self, block: "Block") -> None:
+        self.block, self.pool = block, block.sm.tensor_memory
+        self.allocations: dict[int, Allocation] = {}  # by first column
+        self.freed: dict[int, Allocation] = {}
+        self.last_size = COLUMNS
+        self.is_relinquished = False
+        self.pair_requests: list[str] = []  # the pair operations that this block has come to
+        self.granted: list[int] = []  # first columns that its peer has reserved for both
+        self._group = 0
+
+    @functools.cached_property
+    def shadow(self) -> Shadow:
+        def name(cell: int) -> str:
+            return f"lane {cell // COLUMNS}, column {cell % COLUMNS} of {self.block}'s tensor memory"
+
+        return Shadow("tmem", LANES * COLUMNS, name)
+
+    @functools.cached_property
+    def _is_written(self) -> Array:
+        return np.zeros(LANES * COLUMNS, bool)
+
+    def use_group(self, warp: Warp, group: int) -> None:
+        if self._group not in (0, group):
+            warp.fault("tmem-mixed-groups", f"uses .cta_group::{group} after .cta_group::{self._group}")
+        self._group = group
+
+    def take(self, warp: Warp, first: int, size: int) -> None:
+        self.allocations[first] = Allocation(range(first, first + size), hazards.begin(warp, Unit.THREAD, writes=True))
+        self.last_size = size
+        cells = self.cells_of(self.allocations[first])
+        self._is_written[cells] = False
+        self.shadow.forget(cells)
+
+    def give_back(self, first: int) -> None:
+        self.freed[first] = self.allocations.pop(first)
+        self.pool.is_free[self.freed[first].columns] = True
+        self.block.cluster.grid.progress += 1
+
+    @staticmethod
+    def cells_of(allocation: Allocation) -> Array:
+        return np.ravel(np.arange(LANES)[:, None] * COLUMNS + np.array(allocation.columns))
+
+    def cells(self, warp: Warp, lanes: Array, columns: Array) -> Array:
+        """The cells at these lanes and columns, broadcast together, which must lie in one allocation."""
+        low, high = int(columns.min()), int(columns.max())
+        owned = [allocation.columns for allocation in self.allocations.values()]
+        if lanes.max() >= LANES or not any(low in span and high in span for span in owned):
+            holds = ", ".join(f"columns {span[0]} to {span[-1]}" for span in owned) or "none"
+            reached = f"lanes {lanes.min()} to {lanes.max()}, columns {low} to {high}"
+            warp.fault("tmem-unallocated", f"reaches {reached} of tensor memory, of which {self.block} holds {holds}")
+        cells: Array = lanes * COLUMNS + columns
+        return cells
+
+    def record(self, access: Access, cells: Array, reads: bool) -> None:
+        """Check an access against earlier ones. If it `reads`, the cells must have been written."""
+        if not cells.size:
+            return
+        self.shadow.record(access, cells.ravel())
+        if reads and not (written := self._is_written[cells]).all():
+            cell = self.shadow.name_cell(int(cells[~written][0]))
+            access.warp.report("tmem-unwritten", f"reads {cell}, which nothing has written since it was allocated")
+        if access.writes:
+            self._is_written[cells] = True
+
+    def check_all_freed(self) -> None:
+        for allocation in self.allocations.values():
+            text = f"allocates {len(allocation.columns)} columns that are still held when the block exits"
+            allocation.made.warp.fault("tmem-leak", text, allocation.made.instruction)

@@ -1,0 +1,1 @@
+"""The tensor memory accelerator: tensor maps, and which bytes a copy moves."""
