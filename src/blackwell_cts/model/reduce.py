@@ -49,9 +49,18 @@ def _combine_floats(operation: str, space: str, old: Array, value: Array) -> Arr
     else:
         result = old + value
     if old.dtype == np.float64:
-        return result
+        return _with_payloads(result, space, old, value)
     raw = bits(result)
     return np.where(np.isnan(result), np.iinfo(raw.dtype).max >> 1, raw)
+
+
+def _with_payloads(total: Array, space: str, old: Array, value: Array) -> Array:
+    """A float64 NaN passes through. In global memory the operand's wins, unchanged; in shared, the old one, quieted."""
+    result = np.where(np.isnan(total), np.uint64(0xFFF8 << 48), bits(total))
+    operands, quiet = ((old, value), 0) if space == "global" else ((value, old), 1 << 51)
+    for operand in operands:
+        result = np.where(np.isnan(operand), bits(operand) | quiet, result)
+    return result
 
 
 def _flushed(values: Array) -> Array:

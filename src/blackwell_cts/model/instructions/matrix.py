@@ -1,7 +1,10 @@
-"""ldmatrix and stmatrix."""
+"""ldmatrix and stmatrix. A lane gives the address of each 16-byte row, and four lanes hold a row in one register."""
+
+from typing import Any
 
 import numpy as np
 
+from blackwell_cts.formats import Array
 from blackwell_cts.model import hazards
 from blackwell_cts.model.hazards import Unit
 from blackwell_cts.model.instructions.memory import take_space, vector_source
@@ -10,37 +13,53 @@ from blackwell_cts.model.memory import Span
 from blackwell_cts.model.op import Op, Step, instruction
 from blackwell_cts.model.warp import Warp
 
+_PACKED_BITS = {"b4x16_p64": 4, "b6x16_p32": 6}
+
 
 def _form(op: Op) -> tuple[int, bool]:
-    """How many 8x8 matrices, and whether they are transposed. Four lanes hold each row."""
+    """How many matrices, and whether they are transposed."""
     op.aligned()
-    op.need("m8n8")
-    op.need("b16")
     return int(op.need("x1", "x2", "x4")[1]), bool(op.take("trans"))
 
 
 @instruction("ldmatrix")
 def ldmatrix(op: Op) -> Step:
     (count, transposed), space = _form(op), take_space(op, 1)
+    height = 16 if op.need("m8n8", "m8n16", "m16n16") == "m16n16" else 8
+    type = op.need("b16", "b8", "b8x16")
+    packed_bits = _PACKED_BITS[op.need(*_PACKED_BITS)] if type == "b8x16" else 0
     address, writers = op.address(1), [op.target(item, "b32") for item in op.items(0)]
 
     def step(warp: Warp) -> None:
-        span = Span(warp, space, address(warp)[: 8 * count], 16)
+        span = Span(warp, space, address(warp)[: height * count], 16)
         span.record(hazards.begin(warp, Unit.THREAD, writes=False))
-        matrices = span.read().view(np.uint16).reshape(count, 8, 8)
-        for write, matrix in zip(writers, matrices, strict=True):
-            write(warp, (matrix.T if transposed else matrix).ravel().view(np.uint32))
+        rows = _unpacked(span.read(), packed_bits) if packed_bits else span.read()
+        matrices = rows.view(np.uint16 if type == "b16" else np.uint8).reshape(count, height, -1)
+        words = (matrices.transpose(0, 2, 1) if transposed else matrices).ravel().view(np.uint32)
+        for write, value in zip(writers, words.reshape(-1, WARP_SIZE), strict=True):
+            write(warp, value)
 
     return step
+
+
+def _unpacked(rows: Array, width: int) -> Any:
+    """The 16 elements at the start of each row, each in the low bits of a byte."""
+    elements = np.unpackbits(rows, axis=1, count=16 * width, bitorder="little").reshape(-1, 16, width)
+    return np.packbits(elements, axis=2, bitorder="little")[..., 0]
 
 
 @instruction("stmatrix")
 def stmatrix(op: Op) -> Step:
     (count, transposed), space = _form(op), take_space(op, 0)
+    of_bytes = op.need("m8n8", "m16n8") == "m16n8"
+    op.need("b8" if of_bytes else "b16")
     address, read = op.address(0), vector_source(op, 1, "b32")
 
     def step(warp: Warp) -> None:
-        matrices = read(warp).view(np.uint16).reshape(WARP_SIZE, count, 2).transpose(1, 0, 2).reshape(count, 8, 8)
+        if of_bytes:  # a register has two columns of one row, then of the row eight below
+            matrices = read(warp).reshape(8, 4, count, 2, 2).transpose(2, 3, 0, 1, 4).reshape(count, 16, 8)
+        else:
+            matrices = read(warp).view(np.uint16).reshape(WARP_SIZE, count, 2).transpose(1, 0, 2).reshape(count, 8, 8)
         rows = (matrices.transpose(0, 2, 1) if transposed else matrices).ravel().view(np.uint8).reshape(-1, 16)
         span = Span(warp, space, address(warp)[: 8 * count], 16)
         span.record(hazards.begin(warp, Unit.THREAD, writes=True), rows)
