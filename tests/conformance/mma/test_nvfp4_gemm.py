@@ -4,43 +4,15 @@ import numpy as np
 import pytest
 
 from blackwell_cts.compare import assert_same_bits, assert_within
-from blackwell_cts.formats import float32, uint32
+from blackwell_cts.formats import float32
 from blackwell_cts.marks import cases, marked, spec
-from blackwell_cts.reference.mma import scaled, tiled_scales
-from blackwell_cts.reference.shared_operands import pack_rows
+from blackwell_cts.reference.mma import scaled
 
 from .grades import COMPILERS, TCGEN05_MMA
+from .nvfp4 import gemm, random_matrix
 from .operands import every_value, multiples
 
 pytestmark = [*TCGEN05_MMA, COMPILERS, spec("ptx", "tcgen05-block-scaling")]
-
-TILE = 128
-SHARED_BYTES = 110 * 1024
-
-
-def gemm(device, a, scale_a, b, scale_b, cta_group):
-    (m, k), n = a.shape, len(b)
-    c = device.output((m, n), float32)
-
-    def elements(matrix, rows):
-        return device.tensor_map(device.array(pack_rows(matrix, padded=False)), box=(rows, 128), swizzle="128B")
-
-    def scales(matrix):
-        return device.tensor_map(device.array(tiled_scales(matrix).view(uint32)), box=(1, 4, 128))
-
-    device.module("mma/nvfp4_gemm.cu", CTA_GROUP=cta_group).kernel("nvfp4_gemm").launch(
-        *(elements(a, TILE), elements(b, TILE // cta_group), scales(scale_a), scales(scale_b)),
-        *(c, np.uint32(m), np.uint32(n), np.uint32(k)),
-        grid=(-(-m // (TILE * cta_group)) * cta_group, -(-n // TILE)),
-        cluster=cta_group,
-        block=192,
-        shared=SHARED_BYTES,
-    )
-    return c.numpy()
-
-
-def random_matrix(rng, rows, k, scale_values):
-    return rng.choice(every_value("e2m1"), (rows, k)), rng.choice(scale_values, (rows, k // 16))
 
 
 @cases(

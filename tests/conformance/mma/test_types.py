@@ -100,7 +100,7 @@ def test_integers_wrap_or_saturate(device, saturate, layout):
     x.a[:, 0::2] &= 0x7F
     x.a[:, 1::2] |= -0x80
     # About half of the sums pass their limit; the rest stop at it or just short of it.
-    past = x.c // 250
+    past = x.c.astype(int64) // 250
     x.c = (np.where(x.ab > 0, limits.max + past, limits.min - past) - x.ab).astype(int32)
     total = x.c + x.ab.astype(int64)
 

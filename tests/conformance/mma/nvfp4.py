@@ -1,0 +1,47 @@
+"""The host side of `kernels/mma/nvfp4_gemm.cu`."""
+
+import functools
+
+import numpy as np
+
+from blackwell_cts.formats import float32, uint32
+from blackwell_cts.reference.mma import tiled_scales
+from blackwell_cts.reference.shared_operands import pack_rows
+
+from .operands import every_value
+
+TILE = 128
+SHARED_BYTES = 110 * 1024
+
+
+def prepare_gemm(device, a, scale_a, b, scale_b, cta_group):
+    """A function that launches the kernel, and the buffer that it leaves C in."""
+    (m, k), n = a.shape, len(b)
+    c = device.output((m, n), float32)
+
+    def elements(matrix, rows):
+        return device.tensor_map(device.array(pack_rows(matrix, padded=False)), box=(rows, 128), swizzle="128B")
+
+    def scales(matrix):
+        return device.tensor_map(device.array(tiled_scales(matrix).view(uint32)), box=(1, 4, 128))
+
+    launch = functools.partial(
+        device.module("mma/nvfp4_gemm.cu", CTA_GROUP=cta_group).kernel("nvfp4_gemm").launch,
+        *(elements(a, TILE), elements(b, TILE // cta_group), scales(scale_a), scales(scale_b)),
+        *(c, np.uint32(m), np.uint32(n), np.uint32(k)),
+        grid=(-(-m // (TILE * cta_group)) * cta_group, -(-n // TILE)),
+        cluster=cta_group,
+        block=192,
+        shared=SHARED_BYTES,
+    )
+    return launch, c
+
+
+def gemm(device, a, scale_a, b, scale_b, cta_group):
+    launch, c = prepare_gemm(device, a, scale_a, b, scale_b, cta_group)
+    launch()
+    return c.numpy()
+
+
+def random_matrix(rng, rows, k, scale_values):
+    return rng.choice(every_value("e2m1"), (rows, k)), rng.choice(scale_values, (rows, k // 16))
