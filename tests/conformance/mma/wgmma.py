@@ -1,0 +1,99 @@
+"""Lays out operands for `wgmma.cu`, runs it, and gathers the accumulators into matrices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from blackwell_cts.descriptors import SharedDescriptor
+from blackwell_cts.formats import uint8, uint32, uint64
+from blackwell_cts.reference import shared_operands, wgmma
+from blackwell_cts.reference.mma import DTYPES
+
+STEP_BYTES = 32  # along K, in one instruction
+FILL = 0x7F  # between the operands' bytes: a NaN or a huge number in every type
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An operand in shared memory."""
+
+    major: str = "K"
+    swizzle: str = "128B"
+    gap: int = 0  # between atoms, in atoms
+    k_first: bool = True  # whether consecutive atoms run along K, or along M or N
+    base_offset: int = 0  # the pattern starts this many 128-byte lines past a 1,024-byte boundary
+
+    def place(self, matrix, start):
+        """For each step: its descriptor, the addresses of its bytes, and those bytes."""
+        span, steps = shared_operands.SPANS[self.swizzle], matrix[0].nbytes // STEP_BYTES
+        lines = np.ascontiguousarray(matrix if self.major == "K" else matrix.T).view(uint8)
+        down, across = -(-lines.shape[0] // 8), -(-lines.shape[1] // span)  # counts of atoms
+        pitch = 8 * span * (1 + self.gap)
+        rows_first = self.k_first == (self.major == "MN")
+        down_bytes, across_bytes = (pitch, pitch * down) if rows_first else (pitch * across, pitch)
+        swapped = self.major == "MN" and self.swizzle == "NONE"
+        leading, stride = (down_bytes, across_bytes) if swapped else (across_bytes, down_bytes)
+        for step, part in enumerate(np.split(lines, steps, axis=int(self.major == "K"))):
+            if self.major == "K":
+                offset = step * STEP_BYTES // span * across_bytes + step * STEP_BYTES % span
+            else:
+                offset = step * len(part) // 8 * down_bytes
+            address = start + 128 * self.base_offset + offset
+            fields = {"leading_bytes": leading, "stride_bytes": stride, "base_offset": self.base_offset}
+            descriptor = SharedDescriptor(address=address, swizzle=self.swizzle, **fields)
+            yield descriptor, shared_operands.addresses(descriptor, self.major, part.shape), part
+
+
+PLAIN = Layout()
+REGISTERS = Layout(swizzle="REGISTERS")  # for A
+
+
+def multiply(device, a, b, c, *, a_layout=PLAIN, b_layout=PLAIN, accumulate=True, negate="", groups=1, kernel="wgmma"):
+    """`a @ b.T + c` for (tiles, 64, K), (tiles, N, K) and (tiles, 64, N). Each block has `groups` tiles.
+
+    float32 operands are tf32. `negate` names the operands to negate.
+    """
+    (tiles, n, _), steps = b.shape, a[0, 0].nbytes // STEP_BYTES
+    images, descriptors = _images(a, b, a_layout, b_layout, groups)
+    a_rows, a_columns = wgmma.fragment(a.shape[2], run=4 // a.itemsize)
+    rows, columns = wgmma.fragment(n)
+    accumulators = device.array(c[:, rows, columns])
+    module = device.module(
+        "mma/wgmma.cu",
+        TYPE=next(name for name, dtype in DTYPES.items() if dtype == a.dtype),
+        N=n,
+        STEPS=steps,
+        HALF_RESULT=c.itemsize == 2,
+        A_IN_REGISTERS=a_layout == REGISTERS,
+        MN_MAJOR_A=a_layout.major == "MN",
+        MN_MAJOR_B=b_layout.major == "MN",
+        NEGATE_A="a" in negate,
+        NEGATE_B="b" in negate,
+        TWO_GROUPS=kernel == "two_groups",
+    )
+    inputs = device.array(images), uint32.type(images.shape[1] // 16), device.array(descriptors)
+    arguments = *inputs, device.array(a[:, a_rows, a_columns]), accumulators, uint32.type(accumulate)
+    threads = 128 if kernel == "two_groups" else 128 * groups
+    module.kernel(kernel).launch(*arguments, grid=tiles // groups, block=threads, shared=images.shape[1] + 1024)
+    d = np.empty_like(c)
+    d[:, rows, columns] = accumulators.numpy()
+    return d
+
+
+def _images(a, b, a_layout, b_layout, groups):
+    """Each block's shared memory, and the descriptors as (tiles, A or B, steps)."""
+    descriptors, pieces = np.zeros((len(a), 2, a[0, 0].nbytes // STEP_BYTES), uint64), []
+    for tile in range(len(a)):
+        if tile % groups == 0:
+            end = 0
+        for side, (matrix, layout) in enumerate([(a[tile], a_layout), (b[tile], b_layout)]):
+            for step, (descriptor, addresses, data) in enumerate(
+                [] if layout == REGISTERS else layout.place(matrix, end)
+            ):
+                descriptors[tile, side, step] = wgmma.encode_descriptor(descriptor)
+                pieces.append((tile // groups, addresses, data))
+                end = max(end, (int(addresses.max()) // 1024 + 1) * 1024)
+    images = np.full((len(a) // groups, end), FILL, uint8)
+    for block, addresses, data in pieces:
+        images[block, addresses] = data
+    return images, descriptors
