@@ -15,6 +15,7 @@ from blackwell_cts import formats
 from blackwell_cts.formats import Array, DType
 
 FRACTION_BITS = 25
+LEAST_ALIGNMENT = -133  # smaller terms are aligned to this exponent: measured on an H200, and assumed of a Blackwell
 FP4_FRACTION_BITS = 35  # mxf4 and nvf4, whose terms are exact sums of FP4_GROUP products
 FP4_GROUP = 16
 
@@ -62,7 +63,8 @@ class _Terms(NamedTuple):
 
     def finite(self) -> "_Terms":
         """With zeros for infinities and NaNs."""
-        return _Terms(np.where(np.isfinite(self.values), self.values, 0.0), self.exponents)
+        is_finite = np.isfinite(self.values)
+        return _Terms(np.where(is_finite, self.values, 0.0), np.where(is_finite, self.exponents, _NO_EXPONENT))
 
 
 @np.errstate(invalid="ignore", over="ignore", under="ignore")
@@ -127,7 +129,7 @@ def _ieee_sum(x: Array, y: Array, addend: Array, present: Array | None) -> Array
 def _nothing_is_cut(x: _Terms, y: _Terms, addend: _Terms) -> bool:
     """Whether every term is a multiple of the coarsest unit that any element of the result could have."""
     largest = max(int(x.exponents.max()) + int(y.exponents.max()), int(addend.exponents.max()))
-    unit = 2.0 ** (min(max(largest, -900), 900) - FRACTION_BITS)
+    unit = 2.0 ** (max(largest, LEAST_ALIGNMENT) - FRACTION_BITS)
     if _lowest_bit(x.values) * _lowest_bit(y.values) < unit:
         return False
     units = addend.values * (1 / unit)
@@ -149,12 +151,12 @@ def _power_of_two(exponents: Array) -> Array:
 
 def _units_per_one(exponents: Array, addend: _Terms, fraction_bits: int) -> Array:
     """The power of two that puts each element's last kept bit at 1."""
-    return _power_of_two(fraction_bits - np.maximum(np.maximum(exponents, addend.exponents), -900))
+    return _power_of_two(fraction_bits - np.maximum(exponents, addend.exponents))
 
 
 def _sum_of_products(x: _Terms, y: _Terms, addend: _Terms) -> Array:
     """One k at a time: an array of every product would cost more in page faults than the arithmetic does."""
-    largest = np.full((len(x.values), len(y.values)), _NO_EXPONENT, np.int16)
+    largest = np.full((len(x.values), len(y.values)), LEAST_ALIGNMENT, np.int16)
     for x_exponents, y_exponents in zip(x.exponents.T.copy(), y.exponents.T.copy(), strict=True):
         np.maximum(largest, x_exponents[:, None] + y_exponents, out=largest)
     per_one = _units_per_one(largest, addend, FRACTION_BITS)
@@ -183,7 +185,7 @@ def _sum_of_groups(a: Factor, b: Factor, x: Array, y: Array, addend: _Terms) -> 
     x_groups = x.reshape(len(x), count, -1).transpose(1, 0, 2)
     y_groups = y.reshape(len(y), count, -1).transpose(1, 2, 0)
     exponents = _scale_exponents(a, count)[:, :, None] + _scale_exponents(b, count)[:, None, :]
-    exponents[np.abs(x_groups) @ np.abs(y_groups) == 0] = _NO_EXPONENT
+    exponents[np.abs(x_groups) @ np.abs(y_groups) == 0] = _NO_EXPONENT // 2  # still low, and within float64's range
     per_one = _units_per_one(exponents.max(axis=0), addend, FP4_FRACTION_BITS)
     total: Array = np.trunc(x_groups @ y_groups * per_one).sum(axis=0) + np.trunc(addend.values * per_one)
     total /= per_one

@@ -11,6 +11,7 @@ import numpy as np
 from blackwell_cts.formats import Array, DType, bits, float16, float32, float64
 
 _NO_EXPONENT = -2000  # of a zero, which takes no part in the alignment
+_LEAST_ALIGNMENT = -133  # measured on an H200
 
 
 def truncate_to_tf32(values: Array) -> Array:
@@ -27,7 +28,7 @@ def accumulate(
         scales, scale_exponents = _products(scale_a, scale_b)
         with np.errstate(invalid="ignore"):
             products, exponents = products * scales, exponents + scale_exponents
-    return _add(products, np.where(products == 0, _NO_EXPONENT, exponents), c, kept_bits)
+    return _add(products, np.where(products == 0, _NO_EXPONENT, exponents).clip(_LEAST_ALIGNMENT), c, kept_bits)
 
 
 def accumulate_fp4(a: Array, b: Array, c: Array, scale_a: Array, scale_b: Array) -> Array:
