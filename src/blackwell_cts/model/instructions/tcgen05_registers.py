@@ -53,7 +53,7 @@ def ld(op: Op) -> Step:
     reduces, packed, type = bool(op.take("red")), bool(op.take("pack::16b")), op.type()
     writers = [op.target(item, "b32") for item in op.items(0)]
     cells_of = _cells(op, len(writers), 1 + reduces, packed)
-    reduce, write_reduced = (_reduction(op, type), op.target(1, "b32")) if reduces else (None, None)
+    reduce, write_reduced = (_reduction(op, type), op.target(op.items(1)[0], "b32")) if reduces else (None, None)
 
     def step(warp: Warp) -> None:
         cells = cells_of(warp)
