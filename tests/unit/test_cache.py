@@ -1,0 +1,67 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from blackwell_cts.cache import Binary, cache_folder, cached
+from blackwell_cts.paths import SUITE_ROOT
+
+OLD, NEW = Binary("old ptx", b"old cubin" * 100, "a warning"), Binary("new ptx", b"new cubin", "")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("BLACKWELL_CTS_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def test_an_entry_is_built_once_for_each_key():
+    assert cached(("key", 1), lambda: OLD) == OLD
+    assert cached(("key", 1), lambda: NEW) == OLD
+    assert cached(("key", 2), lambda: NEW) == NEW
+
+
+def test_a_run_killed_while_it_writes_leaves_no_entry(folder):
+    script = f"""
+import os, sys, zipfile
+sys.path.insert(0, {str(SUITE_ROOT / "src")!r})
+from blackwell_cts.cache import Binary, cached
+
+def write_then_die(entry, name, data, write=zipfile.ZipFile.writestr):
+    write(entry, name, data)
+    entry.fp.flush()
+    os.kill(os.getpid(), 9)
+
+zipfile.ZipFile.writestr = write_then_die
+cached("key", lambda: Binary("half", b"", ""))
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+    assert not list(folder.glob("*.zip"))
+    assert cached("key", lambda: NEW) == NEW
+    assert cached("key", lambda: OLD) == NEW
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:-40], lambda data: data.replace(b"old cubin", b"odd cubin", 1)],
+    ids=["empty", "cut-off", "one-byte"],
+)
+def test_a_damaged_entry_is_built_again(folder, damage):
+    cached("key", lambda: OLD)
+    (entry,) = folder.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert cached("key", lambda: NEW) == NEW
+    assert cached("key", lambda: OLD) == NEW
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(folder):
+    folder.write_text("a file is in the way")
+    assert cached("key", lambda: OLD) == OLD
+    assert cached("key", lambda: NEW) == NEW
+
+
+def test_the_default_folder_is_the_users_cache(monkeypatch, tmp_path):
+    monkeypatch.delenv("BLACKWELL_CTS_CACHE")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert cache_folder() == tmp_path / "blackwell-cts"
