@@ -9,8 +9,11 @@ from blackwell_cts.model.op import TYPES
 OPERATIONS = ("add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas")
 
 
-def reduce_into(span: Span, operation: str, type: str, *operands: Array) -> Array:
-    """Combine a row of bytes into each of the span's addresses, in order, and return the rows that were there."""
+def reduce_into(span: Span, operation: str, type: str, *operands: Array, flushes: bool = True) -> Array:
+    """Combine a row of bytes into each of the span's addresses, in order, and return the rows that were there.
+
+    With `flushes`, an f32 sum in global memory takes subnormals as zero.
+    """
     dtype, width = TYPES[type.removesuffix("x2")], span.width
     old = np.empty((span.count, width), np.uint8)
     for memory, which, offsets in span.parts:
@@ -19,18 +22,18 @@ def reduce_into(span: Span, operation: str, type: str, *operands: Array) -> Arra
             _, first = np.unique(rows, return_index=True)
             old[indices[first]] = table[rows[first]]
             values = [operand[indices[first]].view(dtype) for operand in (old, *operands)]
-            table[rows[first]] = _combine(operation, memory.space, *values).view(np.uint8)
+            table[rows[first]] = _combine(operation, memory.space, flushes, *values).view(np.uint8)
             rows, indices = np.delete(rows, first), np.delete(indices, first)
     return old
 
 
-def _combine(operation: str, space: str, old: Array, value: Array, swap: Array | None = None) -> Array:
+def _combine(operation: str, space: str, flushes: bool, old: Array, value: Array, swap: Array | None = None) -> Array:
     if operation == "exch":
         return value
     if swap is not None:
         return np.where((old.view(np.uint8) == value.view(np.uint8)).all(axis=1, keepdims=True), swap, old)
     if old.dtype.kind not in "iu":
-        return _combine_floats(operation, space, old, value)
+        return _combine_floats(operation, space, flushes, old, value)
     if operation == "inc":
         return np.where(old >= value, 0, old + 1)
     if operation == "dec":
@@ -40,11 +43,11 @@ def _combine(operation: str, space: str, old: Array, value: Array, swap: Array |
     return result
 
 
-def _combine_floats(operation: str, space: str, old: Array, value: Array) -> Array:
+def _combine_floats(operation: str, space: str, flushes: bool, old: Array, value: Array) -> Array:
     if operation != "add":
         is_less = (value < old) | ((value == old) & np.signbit(value))
         result = np.where(np.isnan(old) | (~np.isnan(value) & (is_less == (operation == "min"))), value, old)
-    elif old.dtype == np.float32 and space == "global":
+    elif old.dtype == np.float32 and space == "global" and flushes:
         result = _flushed(_flushed(old) + _flushed(value))
     else:
         result = old + value
