@@ -3,7 +3,6 @@
 import random
 import time
 import weakref
-from dataclasses import replace
 
 import numpy as np
 
@@ -57,7 +56,9 @@ class ModelDevice(Device):
         return None if tensor_map_rules.violations(fields, self.target) else descriptor.encode(fields)
 
     def _replace_address(self, tensor_map: TensorMap, address: int) -> bytes | None:
-        return self._encode(replace(tensor_map.fields, address=address))
+        if tensor_map_rules.address_violations(address):
+            return None
+        return descriptor.replace(bytes(tensor_map), "global_address", 0, address)
 
     def _loaded(self, module: Module) -> LoadedModule:
         if module not in self._modules:

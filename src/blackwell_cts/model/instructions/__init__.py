@@ -6,6 +6,7 @@ from blackwell_cts.model.instructions import (  # noqa: F401
     barrier,
     bitwise,
     bulk,
+    bulk_tensor,
     comparison,
     control,
     convert,

@@ -8,8 +8,8 @@ from blackwell_cts.model.instructions.memory import SCOPES
 from blackwell_cts.model.memory import Span
 from blackwell_cts.model.op import Op, Step, instruction
 from blackwell_cts.model.tma import descriptor
-from blackwell_cts.model.tma.descriptor import Descriptor
 from blackwell_cts.model.warp import Warp
+from blackwell_cts.tensor_map import MapFields
 
 _ALIGNMENT = 64
 _FIELDS = (
@@ -22,7 +22,7 @@ def _span(warp: Warp, space: str, address: int) -> Span:
     return Span.contiguous(warp, space, address, descriptor.SIZE, _ALIGNMENT)
 
 
-def read_tensor_map(warp: Warp, address: int) -> Descriptor:
+def read_tensor_map(warp: Warp, address: int) -> MapFields:
     span = _span(warp, "", address)
     if span.parts[0][0].space not in ("param", "const", "global"):
         warp.fault(
@@ -31,7 +31,7 @@ def read_tensor_map(warp: Warp, address: int) -> Descriptor:
     span.record(hazards.begin(warp, Unit.TENSOR_MAP, writes=False))
     try:
         return descriptor.decode(span.read().tobytes())
-    except IndexError:
+    except LookupError:
         warp.fault("illegal-instruction", f"the bytes at {address:#x} are not a tensor map")
 
 
@@ -40,7 +40,9 @@ def replace(op: Op) -> Step:
     op.skip("tile", "b1024")
     field, space = op.need(*_FIELDS), op.take("global", "shared::cta")
     address, value = op.scalar(0, "address"), op.scalar(-1, op.type())
-    axis = op.immediate(1) if len(op.operands) == 3 else None
+    axis = op.immediate(1) if len(op.operands) == 3 else 0
+    if field == "swizzle_mode" and op.immediate(-1) == 4:
+        raise op.unsupported("the 96B swizzle")
 
     def step(warp: Warp) -> None:
         for lane in warp.lanes:

@@ -1,77 +1,148 @@
-"""The model's own 128-byte tensor map. Its codes are those of `tensormap.replace`, and zeroed bytes are a blank map."""
+"""The 128 bytes of a tensor map, laid out as the driver lays them out. Zeroed bytes are a blank map."""
 
 import functools
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-
-from blackwell_cts.tensor_map import ENUMS, MapFields, Tiled
+from blackwell_cts.tensor_map import ELEMENT_BITS, ENUMS, Im2col, Im2colWide, MapFields, Tiled
 
 SIZE = 128
-_LAYOUT = np.dtype(
-    {
-        "names": [
-            *("global_address", "reserved", "global_stride", "global_dim", "box_dim", "element_stride"),
-            *("rank", "elemtype", "interleave_layout", "swizzle_mode", "swizzle_atomicity", "fill_mode"),
-        ],
-        "formats": ["u8", "u8", "4u8", "5u4", "5u2", "5u1", *["u1"] * 6],
-        "itemsize": SIZE,
-    }
-)
-_LESS_ONE = ("global_dim", "box_dim", "element_stride")
-_ELEMENT_TYPES = (*ENUMS["dtype"][:8], "FLOAT32_FTZ", "FLOAT64", "BFLOAT16", *ENUMS["dtype"][11:])
+CORNER_BITS = {3: 16, 4: 8, 5: 5}  # for each rank, of an im2col corner or offset along one axis
+
+# Each field's first bit and width, named as `tensormap.replace` names it. The entries for its axes follow each other.
+_LAYOUT = {
+    "global_address": (0, 64),
+    "im2col": (64, 1),
+    "rank": (68, 3),
+    "type": (71, 4),
+    "interleave_layout": (75, 2),
+    "swizzle_mode": (77, 2),
+    "fill_mode": (79, 1),
+    "tf32": (80, 1),
+    "l2_promotion": (81, 2),
+    "swizzle_atomicity": (83, 2),
+    "stride_low": (96, 32),
+    "stride_high": (224, 4),
+    "global_dim": (256, 32),
+    "element_stride": (416, 3),
+    "box_dim": (440, 8),
+    "lower_corner": (448, 16),
+    "upper_corner": (464, 16),
+    "pixels": (480, 10),
+    "box_bytes": (512, 64),
+    "swizzle_bytes": (576, 64),
+    "wide": (640, 1),  # the model's own, so that it can tell the two kinds of im2col map apart
+}
+_LESS_ONE = ("global_dim", "element_stride", "box_dim", "pixels")
+_ELEMTYPES = (*ENUMS["dtype"][:8], "FLOAT32_FTZ", "FLOAT64", "BFLOAT16", *ENUMS["dtype"][11:])
+_STORED_TYPES = tuple(name for name in _ELEMTYPES if not name.startswith("TF"))
 _SWIZZLE_128B = 3
 
 
-@dataclass(frozen=True)
-class Descriptor:
-    address: int
-    dtype: str
-    dims: tuple[int, ...]
-    strides: tuple[int, ...]
-    box: tuple[int, ...]
-    element_strides: tuple[int, ...]
-    interleave: str
-    swizzle: str
-    oob_fill: str
+class _Bits:
+    def __init__(self, encoded: bytes = b"") -> None:
+        self.value = int.from_bytes(encoded, "little")
+
+    def __bytes__(self) -> bytes:
+        return self.value.to_bytes(SIZE, "little")
+
+    def get(self, field: str, axis: int = 0) -> int:
+        if field == "global_stride":
+            return self.get("stride_high", axis) << 36 | self.get("stride_low", axis) << 4
+        start, width = _LAYOUT[field]
+        return (self.value >> start + axis * width) % (1 << width) + (field in _LESS_ONE)
+
+    def set(self, field: str, value: int, axis: int = 0) -> None:
+        """A value that is too wide loses its high bits."""
+        if field == "global_stride":
+            self.set("stride_low", value >> 4, axis)
+            self.set("stride_high", value >> 36, axis)
+        elif field == "elemtype":
+            self.set("tf32", _ELEMTYPES[value].startswith("TF"))
+            self.set("type", _STORED_TYPES.index(_ELEMTYPES[value].removeprefix("T")))
+        else:
+            start, width = _LAYOUT[field]
+            change = (int(value) - (field in _LESS_ONE)) ^ self.value >> start + axis * width
+            self.value ^= change % (1 << width) << start + axis * width
+
+    def set_axes(self, field: str, values: Sequence[int]) -> None:
+        for axis, value in enumerate(values):
+            self.set(field, int(value), axis)
+
+    def corners(self, field: str, count: int) -> list[int]:
+        width = CORNER_BITS[count + 2]
+        half = 1 << width - 1
+        return [((self.get(field) >> axis * width) + half) % (2 * half) - half for axis in range(count)]
+
+    def set_corners(self, field: str, values: Sequence[int]) -> None:
+        width = CORNER_BITS[len(values) + 2]
+        self.set(field, sum(int(value) % (1 << width) << axis * width for axis, value in enumerate(values)))
 
 
 def encode(fields: MapFields) -> bytes:
-    assert isinstance(fields, Tiled)
-    swizzle = ENUMS["swizzle"].index(fields.swizzle)
-    record = np.zeros((), _LAYOUT)
-    record["global_address"], record["rank"] = fields.address, fields.rank - 1
-    record["global_stride"][: fields.rank - 1] = fields.strides
-    for name, values in zip(_LESS_ONE, (fields.dims, fields.box, fields.element_strides), strict=True):
-        record[name][: fields.rank] = [value - 1 for value in values]
-    record["elemtype"] = _ELEMENT_TYPES.index(fields.dtype)
-    record["interleave_layout"] = ENUMS["interleave"].index(fields.interleave)
-    record["swizzle_mode"], record["swizzle_atomicity"] = min(swizzle, _SWIZZLE_128B), max(swizzle - _SWIZZLE_128B, 0)
-    record["fill_mode"] = ENUMS["oob_fill"].index(fields.oob_fill)
-    return record.tobytes()
+    bits, swizzle = _Bits(), ENUMS["swizzle"].index(fields.swizzle)
+    bits.set("global_address", fields.address)
+    bits.set("rank", fields.rank - 1)
+    bits.set("elemtype", _ELEMTYPES.index(fields.dtype))
+    bits.set("interleave_layout", ENUMS["interleave"].index(fields.interleave))
+    bits.set("swizzle_mode", min(swizzle, _SWIZZLE_128B))
+    bits.set("swizzle_atomicity", max(swizzle - _SWIZZLE_128B, 0))
+    bits.set("swizzle_bytes", 128 << bits.get("swizzle_mode") if swizzle else 16)
+    bits.set("fill_mode", ENUMS["oob_fill"].index(fields.oob_fill))
+    bits.set("l2_promotion", ENUMS["l2_promotion"].index(fields.l2_promotion))
+    bits.set_axes("global_dim", fields.dims)
+    bits.set_axes("global_stride", fields.strides)
+    bits.set_axes("element_stride", fields.element_strides)
+    size = ELEMENT_BITS[fields.dtype] // 8
+    if isinstance(fields, Tiled):
+        bits.set_axes("box_dim", fields.box)
+        count = math.prod(int(n) // int(step) for n, step in zip(fields.box, fields.element_strides, strict=True))
+        bits.set("box_bytes", count * (slice_bytes(fields) or size))
+    elif isinstance(fields, Im2col | Im2colWide):
+        wide = isinstance(fields, Im2colWide)
+        bits.set("im2col", 1)
+        bits.set("wide", wide)
+        bits.set("box_dim", fields.channels)
+        bits.set("pixels", fields.pixels)
+        bits.set("box_bytes", int(fields.channels) * int(fields.pixels) * size)
+        for name in ("lower_corner", "upper_corner"):
+            bits.set_corners(name, [getattr(fields, name)] if wide else getattr(fields, name))
+    return bytes(bits)
 
 
-def replace(encoded: bytes, field: str, axis: int | None, value: int) -> bytes:
-    record = np.frombuffer(bytearray(encoded), _LAYOUT).reshape(())
-    record[field][... if axis is None else axis] = np.array(value - (field in _LESS_ONE)).astype(record[field].dtype)
-    return record.tobytes()
+def replace(encoded: bytes, field: str, axis: int, value: int) -> bytes:
+    bits = _Bits(encoded)
+    bits.set(field, value, axis)
+    return bytes(bits)
 
 
 @functools.lru_cache(maxsize=256)
-def decode(encoded: bytes) -> Descriptor:
-    """Raises IndexError for bytes that are no tensor map."""
-    record = np.frombuffer(encoded, _LAYOUT)[0]
-    rank = int(record["rank"]) + 1
-    dims, box, element_strides = (tuple(int(record[name][axis]) + 1 for axis in range(rank)) for name in _LESS_ONE)
-    mode = int(record["swizzle_mode"])
-    return Descriptor(
-        int(record["global_address"]),
-        _ELEMENT_TYPES[record["elemtype"]],
-        dims,
-        tuple(record["global_stride"][: rank - 1].tolist()),
-        box,
-        element_strides,
-        ENUMS["interleave"][record["interleave_layout"]],
-        ENUMS["swizzle"][mode + int(record["swizzle_atomicity"]) * (mode == _SWIZZLE_128B)],
-        ENUMS["oob_fill"][record["fill_mode"]],
-    )
+def decode(encoded: bytes) -> MapFields:
+    """Raises LookupError for bytes that are no tensor map."""
+    bits = _Bits(encoded)
+    axes, mode = range(bits.get("rank") + 1), bits.get("swizzle_mode")
+    common: dict[str, Any] = {
+        "address": bits.get("global_address"),
+        "dtype": _ELEMTYPES[_ELEMTYPES.index(_STORED_TYPES[bits.get("type")]) + 4 * bits.get("tf32")],
+        "dims": [bits.get("global_dim", axis) for axis in axes],
+        "strides": [bits.get("global_stride", axis) for axis in axes[:-1]],
+        "element_strides": [bits.get("element_stride", axis) for axis in axes],
+        "interleave": ENUMS["interleave"][bits.get("interleave_layout")],
+        "swizzle": ENUMS["swizzle"][mode + bits.get("swizzle_atomicity") * (mode == _SWIZZLE_128B)],
+        "l2_promotion": ENUMS["l2_promotion"][bits.get("l2_promotion")],
+        "oob_fill": ENUMS["oob_fill"][bits.get("fill_mode")],
+    }
+    if not bits.get("im2col"):
+        return Tiled(**common, box=[bits.get("box_dim", axis) for axis in axes])
+    common |= {"channels": bits.get("box_dim"), "pixels": bits.get("pixels")}
+    wide = bits.get("wide")
+    lower, upper = (bits.corners(name, 1 if wide else len(axes) - 2) for name in ("lower_corner", "upper_corner"))
+    if wide:  # the instruction, not the map, chooses between W and W128
+        return Im2colWide(**common, lower_corner=lower[0], upper_corner=upper[0], mode="W128")
+    return Im2col(**common, lower_corner=lower, upper_corner=upper)
+
+
+def slice_bytes(fields: MapFields) -> int:
+    """The size of an interleaved tensor's slice of channels, which its innermost axis counts; otherwise 0."""
+    return 16 * ENUMS["interleave"].index(fields.interleave)

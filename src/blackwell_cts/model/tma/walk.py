@@ -1,4 +1,7 @@
-"""Which bytes a tensor copy moves, in chunks of 16."""
+"""Which rows of a tensor a copy visits, in the order that they take in shared memory.
+
+A row is a run along the innermost axis or, in an interleaved tensor, one slice of channels.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,53 +9,75 @@ from dataclasses import dataclass
 import numpy as np
 
 from blackwell_cts.formats import Array
-from blackwell_cts.model.swizzle import span_of, swizzled
-from blackwell_cts.model.tma.descriptor import Descriptor
-from blackwell_cts.tensor_map import ELEMENT_BITS
-
-CHUNK = 16
+from blackwell_cts.model.tma.descriptor import slice_bytes
+from blackwell_cts.tensor_map import Im2col, Im2colWide, MapFields, Tiled
 
 
 @dataclass(frozen=True)
-class Chunks:
-    shared: Array  # the offset of each in shared memory
-    addresses: Array  # and its global address
-    inside: Array  # how many of its bytes lie within the tensor
+class Request:
+    """What an instruction says about its copy."""
+
+    mode: str  # as PTX spells it: "tile", "tile::gather4", "im2col", ...
+    at: Sequence[int]
+    info: Sequence[int] = ()  # the im2col offsets, or wHalo and wOffset
+    stores: bool = False
+    reduction: str = ""
 
 
-def tile_rows(descriptor: Descriptor, coordinates: Sequence[int]) -> list[Array]:
-    """The coordinates of a box's rows along each axis but the innermost."""
-    outer = zip(coordinates[1:], descriptor.box[1:], descriptor.element_strides[1:], strict=True)
-    axes = [np.arange(start, start + size, step) for start, size, step in outer]
-    return [grid.ravel() for grid in np.meshgrid(*axes[::-1], indexing="ij")][::-1]
+def rows(fields: MapFields, request: Request) -> Array:
+    """The coordinates at which each row starts, as (rows, rank)."""
+    if isinstance(fields, Im2col):
+        return _column(fields, request)
+    if isinstance(fields, Im2colWide):
+        return _wide_column(fields, request)
+    assert isinstance(fields, Tiled)
+    if request.mode == "tile":
+        return _tile(fields, request.at)
+    return np.array([(request.at[0], row) for row in request.at[1:]])
 
 
-def chunks(descriptor: Descriptor, column: int, rows: Sequence[Array], shared: int) -> Chunks:
-    """Cut rows that start at element `column` into chunks, and lay them out from the offset `shared`."""
-    size = ELEMENT_BITS[descriptor.dtype] // 8
-    starts, is_inside = np.full(1, descriptor.address), np.ones(1, bool)
-    for along, extent, stride in zip(rows, descriptor.dims[1:], descriptor.strides, strict=True):
-        starts, is_inside = starts + along * stride, is_inside & (along >= 0) & (along < extent)
-    within_row = np.arange(0, descriptor.box[0] * size, CHUNK)
-    position = column * size + within_row
-    inside = np.where(position < 0, 0, np.clip(descriptor.dims[0] * size - position, 0, CHUNK))
-    pitch = max(descriptor.box[0] * size, span_of(descriptor.swizzle))
-    unswizzled = shared + np.arange(len(starts))[:, None] * pitch + within_row
-    return Chunks(
-        swizzled(unswizzled, descriptor.swizzle).ravel(),
-        (starts[:, None] + position).ravel(),
-        (is_inside[:, None] * inside).ravel(),
-    )
+def bounding_box(fields: Im2col) -> dict[int, range]:
+    """For each axis of W, H and D, where a filter's corner may be."""
+    corners = enumerate(zip(fields.lower_corner, fields.upper_corner, strict=True), 0 if slice_bytes(fields) else 1)
+    return {axis: range(lower, fields.dims[axis] + upper) for axis, (lower, upper) in corners}
 
 
-def loaded(descriptor: Descriptor, rows: Array, inside: Array) -> Array:
-    """What a load delivers, given the bytes that it read for each chunk."""
-    if descriptor.dtype.startswith("TFLOAT32"):
-        rows = _rounded_to_tf32(rows.view(np.uint32)).view(np.uint8)
-    fill = np.full(CHUNK // 2, 0x7FF7 if descriptor.oob_fill == "NAN" else 0, np.uint16).view(np.uint8)
-    return np.where(np.arange(CHUNK) < inside[:, None], rows, fill)
+def _tile(fields: Tiled, at: Sequence[int]) -> Array:
+    counts = [-(-extent // step) for extent, step in zip(fields.box, fields.element_strides, strict=True)]
+    counts[-2 if slice_bytes(fields) else 0] = 1
+    indices = np.indices(counts[::-1]).reshape(fields.rank, -1)[::-1]
+    return np.asarray(at + indices.T * fields.element_strides)
 
 
-def _rounded_to_tf32(words: Array) -> Array:
-    nearest_even = (words + 0xFFF + (words >> 13 & 1)) & 0xFFFFE000
-    return np.where(words & 0x7FFFFFFF > 0x7F800000, 0x7FFFE000, nearest_even)
+def _count_through(fields: MapFields, at: Sequence[int], box: dict[int, range], steps: Array) -> Array:
+    """Where an odometer over the axes of `box`, and then the batch, stands after each of `steps`."""
+    reached = np.tile(at, (len(steps), 1))
+    for axis, bounds in box.items():
+        stride = fields.element_strides[axis]
+        beyond_first_lap = steps - len(range(at[axis], bounds.stop, stride))
+        laps, place = np.divmod(beyond_first_lap, len(bounds[::stride]))
+        reached[:, axis] = np.where(beyond_first_lap < 0, at[axis] + steps * stride, bounds.start + place * stride)
+        steps = np.where(beyond_first_lap < 0, 0, laps + 1)
+    reached[:, -1] += steps * fields.element_strides[-1]
+    return reached
+
+
+def _column(fields: Im2col, request: Request) -> Array:
+    box = bounding_box(fields)
+    pixels = _count_through(fields, request.at, box, np.arange(fields.pixels))
+    for axis, offset in zip(box, request.info, strict=False):  # a store has no offsets
+        pixels[:, axis] += offset
+    return pixels
+
+
+def _wide_column(fields: Im2colWide, request: Request) -> Array:
+    halo, offset = request.info
+    if request.mode == "im2col::w":
+        steps = np.arange(fields.pixels + halo)
+    else:  # the four runs of 32 take turns to add a pixel to the halo
+        turn, run = np.divmod(np.arange(4 * halo), 4)
+        steps = np.append(np.arange(128), 32 * (run + 1) + turn)
+    along_w = range(fields.lower_corner, fields.dims[1] + fields.upper_corner)
+    pixels = _count_through(fields, request.at, {1: along_w}, steps)
+    pixels[:, 1] += offset
+    return pixels

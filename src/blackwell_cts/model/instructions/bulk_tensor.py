@@ -1,0 +1,107 @@
+"""Copies, reductions and prefetches through a tensor map."""
+
+import numpy as np
+
+from blackwell_cts.model.instructions.tensormap import read_tensor_map
+from blackwell_cts.model.memory import Span, find_shared
+from blackwell_cts.model.op import Op, Step, instruction
+from blackwell_cts.model.ptx.syntax import Address
+from blackwell_cts.model.reduce import OPERATIONS, reduce_into
+from blackwell_cts.model.tma import chunks, legality, transfer, walk
+from blackwell_cts.model.tma.chunks import CHUNK, Chunks
+from blackwell_cts.model.tma.transfer import SHARED, Start
+from blackwell_cts.model.warp import Warp
+from blackwell_cts.tensor_map import ELEMENT_BITS, Im2col, Im2colWide, Tiled
+
+_TILE_ALIGNMENT = 128
+_KINDS = {"U": "u", "I": "s", "F": "f", "T": "f", "B": "bf"}  # by the first letter of a map's element type
+
+
+class _Box:
+    """The operand `[map, {coordinates}]`, with the im2col operand at `info_at` if the mode has one."""
+
+    def __init__(self, op: Op, position: int, info_at: int | None) -> None:
+        self.rank, self.mode = int(op.need("1d", "2d", "3d", "4d", "5d")[0]), op.take(*legality.MODES) or "tile"
+        self.stores, self.reduction, self.target = info_at is None, op.take(*OPERATIONS), op.symbols.target
+        operand = op.operands[position]
+        assert isinstance(operand, Address)
+        self.address, self.at = op.scalar(operand, "address"), [op.scalar(at, "s32") for at in operand.coordinates]
+        info = op.items(info_at) if info_at and self.mode.startswith("im2col") else ()
+        self.info = [op.scalar(item, "u16") for item in info]
+
+    def chunks(self, warp: Warp, lane: int, shared: int) -> Chunks:
+        """The box's chunks when its tile lies at a shared offset."""
+        fields = read_tensor_map(warp, self.address(warp, lane))
+        at, info = ([read(warp, lane) for read in readers] for readers in (self.at, self.info))
+        request = walk.Request(self.mode, at, info, self.stores, self.reduction)
+        for problem in legality.problems(fields, request, self.rank, self.target):
+            warp.fault("illegal-instruction", problem)
+        assert isinstance(fields, Tiled | Im2col | Im2colWide)
+        elements = fields.box[0] if isinstance(fields, Tiled) else fields.channels
+        return chunks.cut(fields, walk.rows(fields, request), elements, shared)
+
+
+def _global_span(warp: Warp, box: Chunks, reads: bool) -> Span:
+    """The chunks that are at least partly inside the tensor. A read needs only those parts to exist."""
+    addresses, inside = box.addresses[box.inside > 0], box.inside[box.inside > 0]
+    if box.size < CHUNK:
+        return Span(warp, "global", np.add.outer(addresses, np.arange(0, box.size, 4)).ravel(), 4)
+    return Span(warp, "global", addresses, CHUNK, inside if reads else None)
+
+
+@instruction("cp.async.bulk.tensor", "cp.reduce.async.bulk.tensor")
+def bulk_tensor(op: Op) -> Step:
+    op.skip("L2::cache_hint")
+    to_space = op.need("global", *SHARED)
+    op.need("global", *SHARED)
+    return transfer.each_lane(_store(op) if to_space == "global" else _load(op, to_space))
+
+
+def _load(op: Op, space: str) -> Start:
+    to, operand = op.scalar(0, "address"), _Box(op, 1, info_at=3)
+    destinations = transfer.destinations(op, space, 2, 4 if operand.info else 3)
+
+    def start(warp: Warp, lane: int) -> None:
+        block, offset = find_shared(warp, space, to(warp, lane), CHUNK, _TILE_ALIGNMENT)
+        box = operand.chunks(warp, lane, offset)
+        source, receivers = _global_span(warp, box, reads=True), destinations(warp, lane, block)
+
+        def deliver(span: Span) -> None:
+            span.write(box.loaded(source.read()))
+
+        transfer.start_load(warp, source, box.shared, receivers, deliver, box.size * len(box.shared))
+
+    return start
+
+
+def _store(op: Op) -> Start:
+    op.need("bulk_group")
+    operand, origin = _Box(op, 0, info_at=None), op.scalar(1, "address")
+
+    def start(warp: Warp, lane: int) -> None:
+        block, offset = find_shared(warp, "shared::cta", origin(warp, lane), CHUNK, _TILE_ALIGNMENT)
+        box = operand.chunks(warp, lane, offset)
+        source, dtype = block.span(warp, box.shared, CHUNK), box.fields.dtype
+
+        def deliver(span: Span) -> None:
+            rows = box.stored(source.read()).reshape(-1, span.width)
+            if operand.reduction:
+                type = f"{_KINDS[dtype[0]]}{ELEMENT_BITS[dtype]}"
+                reduce_into(span, operand.reduction, type, rows, flushes=dtype.endswith("FTZ"))
+            else:
+                span.write(rows)
+
+        transfer.start_store(warp, lane, source, _global_span(warp, box, reads=False), deliver)
+
+    return start
+
+
+@instruction("cp.async.bulk.prefetch.tensor")
+def prefetch(op: Op) -> Step:
+    op.skip("L2", "global", "L2::cache_hint")
+    operand = _Box(op, 0, info_at=1)
+
+    def check(warp: Warp, lane: int) -> None:
+        operand.chunks(warp, lane, 0)
+
+    return transfer.each_lane(check)

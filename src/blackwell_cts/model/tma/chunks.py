@@ -1,0 +1,71 @@
+"""A copy as 16-byte chunks of shared memory, and what happens to each on its way."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from blackwell_cts.formats import Array
+from blackwell_cts.model.swizzle import span_of, swizzled
+from blackwell_cts.model.tma.descriptor import slice_bytes
+from blackwell_cts.tensor_map import ELEMENT_BITS, MapFields
+
+CHUNK = 16
+NAN_FILL = 0x7FF7  # in every 16 bits, whatever the type
+_PADDING = 0xA5  # the ISA leaves it uninitialised
+
+
+@dataclass(frozen=True)
+class Chunks:
+    fields: MapFields
+    size: int  # of each in global memory, where padded types take less than 16 bytes
+    addresses: Array
+    inside: Array  # how many of each one's bytes lie within the tensor
+    shared: Array  # the offset of each in shared memory
+    flipped: Array  # whether its halves change places there
+
+    def loaded(self, fetched: Array) -> Array:
+        """What a load delivers, given the bytes of each chunk that is at least partly inside."""
+        rows = np.full((len(self.inside), CHUNK), _PADDING, np.uint8)
+        rows[self.inside > 0, : self.size] = fetched.reshape(-1, self.size)
+        if self.fields.dtype.startswith("TFLOAT32"):
+            rows = rounded_to_tf32(rows.view(np.uint32)).view(np.uint8)
+        fill = np.full(CHUNK // 2, NAN_FILL * (self.fields.oob_fill == "NAN"), np.uint16).view(np.uint8)
+        place = np.arange(CHUNK)
+        return self._flip(np.where((place >= self.inside[:, None]) & (place < self.size), fill, rows))
+
+    def stored(self, rows: Array) -> Array:
+        """What a store writes, given every chunk. One that is partly inside the tensor is written whole."""
+        rows = self._flip(rows)[self.inside > 0]
+        if self.size == CHUNK:
+            return rows
+        words = sum((rows[:, i::4] & 0x3F).astype(np.uint32) << 6 * i for i in range(4))
+        return np.asarray(words)[..., None].view(np.uint8)[..., :3].reshape(-1, self.size)
+
+    def _flip(self, rows: Array) -> Array:
+        return np.where(self.flipped[:, None], np.roll(rows, 8, axis=1), rows) if self.flipped.any() else rows
+
+
+def cut(fields: MapFields, rows: Array, elements: int, shared: int) -> Chunks:
+    """Cut up rows of `elements` that start at the coordinates `rows`, and lay them out from the offset `shared`."""
+    bits = 8 * slice_bytes(fields) or ELEMENT_BITS[fields.dtype]
+    size = 2 * bits if fields.dtype.endswith("ALIGN16B") and bits < 8 else CHUNK
+    count = (slice_bytes(fields) or elements * bits // 8) // size
+    position = rows[:, :1] * bits // 8 + size * np.arange(count)
+    outer = rows[:, 1:]
+    is_inside = ((outer >= 0) & (outer < fields.dims[1:])).all(axis=1, keepdims=True) & (position >= 0)
+    inside = is_inside * np.clip(fields.dims[0] * bits // 8 - position, 0, size)
+    addresses = fields.address + outer @ np.array(fields.strides, np.int64)[:, None] + position
+    places = swizzled(
+        shared + pitch(fields, count) * np.arange(len(rows))[:, None] + CHUNK * np.arange(count), fields.swizzle
+    )
+    return Chunks(fields, size, addresses.ravel(), inside.ravel(), places.ravel() & -CHUNK, places.ravel() & 8 > 0)
+
+
+def pitch(fields: MapFields, count: int) -> int:
+    """A row of `count` chunks takes at least the swizzle's span, but slices of channels follow each other closely."""
+    return CHUNK * count if slice_bytes(fields) else max(CHUNK * count, span_of(fields.swizzle))
+
+
+def rounded_to_tf32(words: Array) -> Array:
+    nearest_even = (words + 0xFFF + (words >> 13 & 1)) & 0xFFFFE000
+    return np.where(words & 0x7FFFFFFF > 0x7F800000, 0x7FFFE000, nearest_even)
