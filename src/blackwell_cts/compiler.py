@@ -30,7 +30,8 @@ def compile_cuda(source: str | Path, target: str, options: Sequence[str] = ()) -
     else:
         name, text = "source.cu", source
     # A real target, unlike a virtual one, runs the assembler, which refuses what the target lacks.
-    flags = [f"-arch={target}", "-std=c++20", "-lineinfo", _NO_CACHE, *(f"-I{folder}" for folder in folders), *options]
+    flags = [f"-arch={target}", "-std=c++20", "-lineinfo", "-default-device", _NO_CACHE]
+    flags += [*(f"-I{folder}" for folder in folders), *options]
     key = (nvrtc_version(), name, text, flags, _headers(text, folders))
     return cached(key, lambda: _run_nvrtc(name, text, flags))
 
