@@ -69,6 +69,7 @@ class Block:
         self.mbarriers: dict[int, MBarrier] = {}
         self.named_barriers: dict[int, Rendezvous] = {}
         self.wgmma_counts: dict[int, int] = {}  # by warp
+        self.collectors: dict[str, int] = {}  # the matrix that each of the tensor core's buffers holds
         self.has_exited = False
         self._users: list[Access] = []  # what must be over before the block exits
 

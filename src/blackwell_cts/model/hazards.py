@@ -61,7 +61,7 @@ def conflict(earlier: Access, later: Access, space: str) -> str | None:
     if space == "tmem":
         return _tensor_memory_conflict(earlier, later)
     clock = later.warp.timeline.clock
-    if not clock.knows(earlier.finished):
+    if not later.warp.timeline.knows(earlier.finished, later.warp.active):
         return "race" if earlier.unit is Unit.THREAD else "in-flight"
     if earlier.unit not in _GENERIC_PROXY:
         return None

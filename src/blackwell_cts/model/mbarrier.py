@@ -62,6 +62,12 @@ class MBarrier:
             warp.report("proxy-fence", f"signals {name}, with no fence after the\n{barrier._init}")
         return barrier
 
+    def invalidate(self, warp: Warp) -> None:
+        for wait in self._waits.values():
+            if not warp.timeline.clock.knows(wait.finished):
+                warp.fault("uninitialised-barrier", f"invalidates {self}, but nothing orders that after the\n{wait}")
+        self.block.shared.data[self.offset : self.offset + 8] = 0
+
     def expect_bytes(self, warp: Warp, size: int) -> None:
         self.pending_bytes += size
         if abs(self.pending_bytes) > MAX_COUNT:
@@ -85,15 +91,15 @@ class MBarrier:
     def has_completed(self, parity: int) -> bool:
         return parity & 1 != self.phase & 1
 
-    def observe(self, warp: Warp, relaxed: bool) -> None:
-        """A wait has returned true."""
+    def observe(self, warp: Warp, lanes: int, relaxed: bool) -> None:
+        """A wait has returned true in these lanes."""
         clock = warp.timeline.clock
         if not all(clock.knows(Stamp(*cause)) for cause in self._causes[2].items()):
             text = f"waits on {self}, but could have come before phase {self.phase - 2} completed, and passed too early"
             warp.report("phase-race", text)
-        warp.timeline.acquire(self._completed, relaxed)
-        warp.timeline.tick()
-        self._waits.setdefault(warp, hazards.begin(warp, Unit.THREAD, writes=False))
+        warp.timeline.leave_behind(warp.live & ~lanes)
+        warp.timeline.acquire(self._completed, lanes, relaxed)
+        self._waits[warp] = hazards.begin(warp, Unit.THREAD, writes=False)
 
     def _gather(self, handed: Clock, cause: Stamp) -> None:
         self._clock.join(handed)

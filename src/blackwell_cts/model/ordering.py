@@ -69,11 +69,25 @@ class Timeline:
         self.at_release_fence = Clock()
         self.awaiting_acquire_fence = Clock()
         self.at_tcgen05_fence = Clock()
+        # Lanes share one clock, except those that have sat out an mbarrier wait since the warp last synchronised.
+        self.lanes_behind = 0
+        self._clock_behind = self.clock
         self.tick()
 
     def tick(self) -> None:
         self.now = Stamp(self.now.agent, self.now.time + 1)
         self.clock.learn(self.now, EXECUTED, VISIBLE)
+
+    def knows(self, stamp: Stamp | None, lanes: int) -> bool:
+        """Whether an event is ordered before what these lanes do next."""
+        is_behind = lanes & self.lanes_behind and stamp and stamp.agent != self.now.agent
+        return (self._clock_behind if is_behind else self.clock).knows(stamp)
+
+    def leave_behind(self, lanes: int) -> None:
+        """All but these lanes are about to acquire something."""
+        if lanes and not self.lanes_behind:
+            self._clock_behind = self.clock.copy()
+        self.lanes_behind = lanes & (self.lanes_behind or lanes)
 
     def release(self, relaxed: bool = False) -> Clock:
         """What this warp hands to whoever synchronises with it."""
@@ -84,7 +98,8 @@ class Timeline:
         self.tick()
         return handed
 
-    def acquire(self, handed: Clock, relaxed: bool = False) -> None:
+    def acquire(self, handed: Clock, lanes: int, relaxed: bool = False) -> None:
+        self.lanes_behind &= ~lanes
         self.clock.join(handed, slice(VISIBLE if relaxed else None))
         if relaxed:
             self.awaiting_acquire_fence.join(handed)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from blackwell_cts.model.addresses import SHARED_START, align_up
 from blackwell_cts.model.lanes import WARP_SIZE
 from blackwell_cts.model.op import DECODERS, TYPES, Op
 from blackwell_cts.model.ptx.syntax import Function, Label, Name, Not, Ptx, Register, Statement, Variable, Vector
-from blackwell_cts.model.warp import Instruction
+from blackwell_cts.model.warp import Instruction, Warp
 
 _EXIT = Statement("exit", (), None, 0, None)
 
@@ -120,25 +120,21 @@ class Program:
             elif item.opcode.partition(".")[0] == "call":
                 self._inline_call(item, frame, (*callers, function.name))
             elif item.opcode.partition(".")[0] == "ret" and callers:
-                self._statements.append((Statement("bra", (end,), item.guard, item.ptx_line, item.source), frame))
+                self._statements.append((replace(item, opcode="bra", operands=(end,)), frame))
             else:
                 self._statements.append((item, frame))
         frame.labels[end] = len(self._statements)
 
     def _inline_call(self, call: Statement, frame: _Frame, callers: tuple[str, ...]) -> None:
         name = next((operand.text for operand in call.operands if isinstance(operand, Name)), "a pointer")
-        if name == "__assertfail":
-            self._statements.append((Statement("trap", (), call.guard, call.ptx_line, call.source), frame))
-            return
         callee = self._ptx.functions.get(name)
         actuals = [item for operand in call.operands if isinstance(operand, Vector) for item in operand.items]
         if callee is None or name in callers or not all(isinstance(actual, Variable) for actual in actuals):
-            raise UnsupportedInstruction(
-                f"the model lacks external, indirect and recursive calls: {name}, at {self._describe(call)}"
-            )
+            self._statements.append((replace(call, opcode="call", operands=(Name(name),)), frame))
+            return
         after = Label("after")
         if call.guard:
-            self._statements.append((Statement("bra", (after,), Not(call.guard), call.ptx_line, call.source), frame))
+            self._statements.append((replace(call, opcode="bra", operands=(after,), guard=Not(call.guard)), frame))
         places = {
             formal: frame.variable(actual)
             for formal, actual in zip(callee.results + callee.parameters, actuals, strict=True)
@@ -148,13 +144,15 @@ class Program:
         frame.labels[after] = len(self._statements)
 
     def _decode(self, index: int, statement: Statement, frame: _Frame) -> Instruction:
+        op = Op(statement.opcode, _family(statement.opcode), statement.operands, frame)
         try:
-            op = Op(statement.opcode, _family(statement.opcode), statement.operands, frame)
+            if not op.name:
+                raise UnsupportedInstruction(f"the model lacks {statement.opcode}")
             step = DECODERS[op.name](op)
             if op.modifiers:
                 raise op.unsupported("." + ", .".join(op.modifiers))
         except UnsupportedInstruction as error:
-            raise UnsupportedInstruction(f"{error}, at {self._describe(statement)}") from None
+            step = functools.partial(_refuse, str(error))
         guard = op.source(statement.guard, "pred") if statement.guard else None
         return Instruction(
             index,
@@ -174,9 +172,12 @@ def _family(opcode: str) -> str:
     name = opcode
     while name and name not in DECODERS:
         name = name.rpartition(".")[0]
-    if not name:
-        raise UnsupportedInstruction(f"the model lacks {opcode}")
     return name
+
+
+def _refuse(reason: str, warp: Warp) -> None:
+    """An instruction that the model lacks stops a kernel only if it is reached, unlike a printf on an error path."""
+    raise UnsupportedInstruction(f"{reason}, at {warp.instruction}")
 
 
 @functools.cache

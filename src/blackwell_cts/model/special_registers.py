@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from blackwell_cts.formats import Array
+from blackwell_cts.model.addresses import SHARED_START
 from blackwell_cts.model.lanes import LANE_IDS, WARP_SIZE
 from blackwell_cts.model.warp import Warp
 
@@ -38,6 +39,7 @@ SPECIAL_REGISTERS: dict[str, Special] = {
     "%cluster_nctarank": lambda warp: math.prod(warp.grid.launch.cluster),
     "%is_explicit_cluster": lambda warp: math.prod(warp.grid.launch.cluster) > 1,
     "%dynamic_smem_size": lambda warp: warp.grid.launch.shared,
+    "%total_smem_size": lambda warp: warp.grid.shared_size - SHARED_START,
     "%lanemask_eq": lambda warp: _LANE_BIT,
     "%lanemask_lt": lambda warp: _LANE_BIT - 1,
     "%lanemask_le": lambda warp: _LANE_BIT - 1 | _LANE_BIT,

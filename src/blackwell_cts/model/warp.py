@@ -85,6 +85,7 @@ class Warp:
         self.parked: list[Parked] = []
         self._meetings: dict[tuple[Hashable, int], list[int]] = {}
         self._diverged_turns = 0
+        self.budget = 0  # what is left of its turn
 
         self.timeline = Timeline(self.cluster.new_agent())
         self.groups = Groups(self.timeline)
@@ -122,13 +123,14 @@ class Warp:
 
     def run(self, budget: int) -> bool:
         """Execute about `budget` instructions, or until every lane waits. Returns whether anything ran."""
-        moved = False
-        while budget > 0 and ((self.parked and self.resume()) or self.runnable):
+        self.budget, moved = budget, False
+        while self.budget > 0 and ((self.parked and self.resume()) or self.runnable):
             moved = True
             if self.runnable:
                 start = min(self.runnable)
                 lanes = self.runnable.pop(start)
-                budget -= self._run_straight(start, lanes, min(self.runnable, default=EXIT))
+                ran = self._run_straight(start, lanes, min(self.runnable, default=EXIT))
+                self.budget -= ran
         self._diverged_turns = self._diverged_turns + 1 if len(self.runnable) > 1 else 0
         if self._diverged_turns >= _STARVED_TURNS:  # the earliest lanes may be spinning on the others
             start = min(self.runnable)
@@ -222,7 +224,10 @@ class Warp:
         missing = members & ~self.active & (ALL_LANES if instruction.needs_every_lane else self.live)
         if missing & (here | ~self.live):
             self.fault(finding, f"is executed by lanes {self.active:#010x}, without lanes {missing:#010x}")
-        return self.meet(instruction, members, finding) if missing else None
+        if missing:
+            return self.meet(instruction, members, finding)
+        self.timeline.lanes_behind &= ~members
+        return None
 
     def members(self, masks: Array) -> int:
         """All the lanes that the active lanes' member masks name."""

@@ -19,9 +19,11 @@ _VOTES = {"popc": sum, "and": all, "or": any}
 def bar_warp_sync(op: Op) -> Step:
     read = op.source(0, "b32")
 
-    def step(warp: Warp) -> Iterator[Wait] | None:
+    def step(warp: Warp) -> Iterator[Wait]:
         members = warp.members(read(warp))
-        return warp.meet("bar.warp.sync", members, "member-mask") if members & warp.live & ~warp.active else None
+        if members & warp.live & ~warp.active:
+            yield from warp.meet("bar.warp.sync", members, "member-mask")
+        warp.timeline.lanes_behind &= ~members
 
     return step
 
@@ -71,7 +73,7 @@ def bar(op: Op) -> Step:
 
         if not barrier.is_over or warp.active != warp.live:
             yield Wait(lambda: barrier.is_over, describe)
-        warp.timeline.acquire(barrier.clock)
+        warp.timeline.acquire(barrier.clock, warp.active)
         if vote and write:
             write(warp, np.full(WARP_SIZE, vote(barrier.votes)))  # type: ignore[operator]
 
@@ -124,7 +126,7 @@ def cluster_wait(op: Op) -> Step:
         yield Wait(
             lambda: barrier.is_over, lambda: f"waits on the cluster barrier ({len(barrier.arrived)} warps are there)"
         )
-        warp.timeline.acquire(barrier.clock)
+        warp.timeline.acquire(barrier.clock, warp.active)
 
     return _whole_warp(op, bool(op.take("aligned")), step)
 
@@ -137,7 +139,7 @@ def fence(op: Op) -> Step:
     def step(warp: Warp) -> None:
         timeline = warp.timeline
         if only != "release":
-            timeline.acquire(timeline.awaiting_acquire_fence)
+            timeline.acquire(timeline.awaiting_acquire_fence, warp.active)
         if only != "acquire":
             timeline.at_release_fence = timeline.release()
 

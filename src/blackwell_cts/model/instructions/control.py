@@ -2,7 +2,7 @@
 
 from blackwell_cts.model.lanes import lane_bits
 from blackwell_cts.model.op import Op, Step, instruction
-from blackwell_cts.model.ptx.syntax import Label
+from blackwell_cts.model.ptx.syntax import Label, Name
 from blackwell_cts.model.warp import EXIT, Jump, Warp
 
 
@@ -45,7 +45,7 @@ def exit_(op: Op) -> Step:
     return lambda warp: {EXIT: warp.active}
 
 
-@instruction("trap")
+@instruction("trap", "brkpt")
 def trap(op: Op) -> Step:
     op.successors = []
 
@@ -57,12 +57,24 @@ def trap(op: Op) -> Step:
     return step
 
 
+@instruction("call")
+def call(op: Op) -> Step:
+    """Only the calls that could not be inlined are left to decode."""
+    callee = op.operands[0]
+    assert isinstance(callee, Name)
+    if callee.text != "__assertfail":
+        raise op.unsupported(f"external, indirect and recursive functions, such as {callee.text},")
+    op.successors = []
+    return lambda warp: warp.fault("trap", "fails an assertion")
+
+
 @instruction("nanosleep")
 def nanosleep(op: Op) -> Step:
     read = op.source(0, op.need("u32"))
 
     def step(warp: Warp) -> None:
         warp.grid.timer += int(warp.pick(read(warp)).max())
+        warp.budget = 0
 
     return step
 

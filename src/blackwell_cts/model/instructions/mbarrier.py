@@ -63,7 +63,8 @@ def inval(op: Op) -> Step:
     def step(warp: Warp) -> None:
         for at in set(warp.pick(address(warp)).tolist()):
             block, offset = find_shared(warp, space, at, 8, 8)
-            block.shared.data[offset : offset + 8] = 0
+            if offset in block.mbarriers:
+                block.mbarriers[offset].invalidate(warp)
 
     return step
 
@@ -138,10 +139,11 @@ def wait(op: Op) -> Step:
                 lambda: f"waits for parity {parities[first_lanes[0]] & 1} of {first}",
                 gives_up=True,
             )
+            named = barriers(warp)
         passed = results()
         for barrier, lanes in named.items():
-            if not set(lanes).isdisjoint(passed):
-                barrier.observe(warp, relaxed)
+            if observers := sum(1 << lane for lane in set(lanes).intersection(passed)):
+                barrier.observe(warp, observers, relaxed)
         if passed:
             polls.clear()
         else:

@@ -14,6 +14,7 @@ from blackwell_cts.model.ptx.syntax import SINK, Address, Register, Sum, Variabl
 from blackwell_cts.model.warp import Warp
 
 SCOPES = ("cta", "cluster", "gpu", "sys")
+_SPIN_COST = 500  # a strong read may be waiting for another warp, so it shortens this one's turn
 _PRIORITIES = ("evict_normal", "evict_unchanged", "evict_first", "evict_last", "no_allocate")
 CACHE_HINTS = (
     *("ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "L2::cache_hint", "L2::64B", "L2::128B", "L2::256B"),
@@ -42,8 +43,9 @@ def synchronise(span: Span, semantics: str, reads: bool, writes: bool) -> None:
     timeline, flags = span.warp.timeline, span.warp.cluster.flags
     addresses = {memory.start + offset for memory, _, offsets in span.parts for offset in offsets.tolist()}
     if reads:
+        span.warp.budget -= _SPIN_COST
         for handed in {flags[address] for address in addresses if address in flags}:
-            timeline.acquire(handed, relaxed=semantics in ("relaxed", "release"))
+            timeline.acquire(handed, span.warp.active, relaxed=semantics in ("relaxed", "release"))
     if writes:
         handed = timeline.release(relaxed=semantics in ("relaxed", "acquire"))
         earlier: set[Clock] = {flags[address] for address in addresses if address in flags} if reads else set()
@@ -99,6 +101,22 @@ def st(op: Op) -> Step:
         span.write(rows)
         if semantics:
             synchronise(span, semantics, reads=False, writes=True)
+
+    return step
+
+
+@instruction("st.bulk")
+def st_bulk(op: Op) -> Step:
+    op.skip("weak")
+    space, address, size = op.take("shared::cta"), op.scalar(0, "address"), op.scalar(1, "u64")
+
+    def step(warp: Warp) -> None:
+        for start, count in {(address(warp, lane), size(warp, lane)) for lane in warp.lanes}:
+            if count % 8:
+                warp.fault("illegal-instruction", f"the size {count} is not a multiple of 8")
+            span, zeros = Span.contiguous(warp, space, start, count, 8), np.zeros((count // 8, 8), np.uint8)
+            span.record(hazards.begin(warp, Unit.THREAD, writes=True), zeros)
+            span.write(zeros)
 
     return step
 

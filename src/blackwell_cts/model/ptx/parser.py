@@ -27,7 +27,7 @@ from blackwell_cts.model.ptx.syntax import (
 
 _TOKEN = re.compile(
     r"""//[^\n]* | /\*.*?\*/ | \.section\b[^{]*\{[^}]*\}
-      | ( "[^"\n]*" | \d+\.\d*(?:[eE][-+]?\d+)? | [\w$%](?:[\w$.]|::)* | \.(?:\w|::)+ | << | >> | \S )""",
+      | ( "[^"\n]*" | \d+(?:\.\d*)?[eE][-+]?\d+ | \d+\.\d* | [\w$%](?:[\w$.]|::)* | \.(?:\w|::)+ | << | >> | \S )""",
     re.VERBOSE | re.DOTALL,
 )
 _SPACES = (".global", ".const", ".shared", ".local", ".param", ".reg")
@@ -268,7 +268,7 @@ def _number(text: str) -> Immediate:
     prefix = text[:2].lower()
     if prefix in ("0f", "0d"):
         return Immediate(int(text[2:], 16), 32 if prefix == "0f" else 64)
-    if "." in text:
+    if "." in text or (prefix != "0x" and "e" in text.lower()):
         return Immediate(int.from_bytes(struct.pack("<d", float(text)), "little"), 64)
     return Immediate(int(text.rstrip("U"), 8 if prefix.isdigit() and text[0] == "0" else 0))
 

@@ -1,0 +1,261 @@
+#include "misuse.cuh"
+#include "tcgen05_mma.cuh"
+#include "tmem.cuh"
+
+template <int group = 1>
+DEVICE u32 allocate(u32 columns = 32) {
+  if (warp_index() == 0) tcgen05_alloc<group>(shared_address(&shared().slot), columns);
+  __syncthreads();
+  const u32 base = shared().slot;
+  __syncthreads();
+  return base;
+}
+
+template <int group = 1>
+DEVICE void release(u32 base, u32 columns = 32) {
+  tcgen05_syncthreads();
+  if (warp_index() == 0) tcgen05_dealloc<group>(base, columns);
+}
+
+DEVICE void store(u32 address, u32 value = 1) {
+  tcgen05_st(address, {value});
+  tcgen05_wait_st();
+}
+
+DEVICE u32 load(u32 address) {
+  u32 r[1];
+  tcgen05_ld(r, address);
+  tcgen05_wait_ld();
+  return r[0];
+}
+
+// Barriers, an allocation, and 128 rows of zeros for A and B.
+DEVICE u32 prepare_mma() {
+  for (u32 i = threadIdx.x; i < 1024; i += blockDim.x) shared().words[i] = 0;
+  fence_proxy_async_shared();
+  init_barriers();
+  return allocate();
+}
+
+DEVICE u64 zeros() { return shared_descriptor(tile(), 128, 256, MatrixSwizzle::none); }
+DEVICE constexpr u32 shape(u32 m = 128, u32 n = 8) { return instruction_descriptor(m, n, OperandType::f16, OperandType::f16); }
+DEVICE void multiply(u32 d, bool accumulate = false) { tcgen05_mma<Kind::f16>(d, zeros(), zeros(), shape(), accumulate); }
+
+DEVICE void finish_mma() {
+  if (is_first()) tcgen05_commit(barrier());
+  mbarrier_wait(barrier(), 0);
+  tcgen05_fence_after_thread_sync();
+}
+
+TWINS(alloc_from_one_lane) {
+  if (BROKEN ? is_first() : warp_index() == 0) tcgen05_alloc(shared_address(&shared().slot), 32);  // blamed
+  __syncthreads();
+  release(shared().slot);
+}
+
+TWINS(lanes_give_different_addresses) {
+  const u32 base = allocate();
+  tcgen05_st(tmem_warp_lanes(base) + (BROKEN ? lane_index() << 16 : 0), {1u});  // blamed
+  tcgen05_wait_st();
+  release(base);
+}
+
+TWINS(another_warps_lanes) {
+  const u32 base = allocate();
+  tcgen05_st(BROKEN ? base : tmem_warp_lanes(base), {threadIdx.x});  // blamed
+  tcgen05_wait_st();
+  data[threadIdx.x] = load(tmem_warp_lanes(base));
+  release(base);
+}
+
+TWINS(columns_past_the_allocation) {
+  const u32 base = allocate();
+  tcgen05_st(tmem_warp_lanes(base) + 30 + BROKEN, {1u, 2u});  // blamed
+  tcgen05_wait_st();
+  release(base);
+}
+
+TWINS(use_after_free) {
+  const u32 base = allocate();
+  if (BROKEN) release(base);
+  __syncthreads();
+  store(tmem_warp_lanes(base));
+  if (!BROKEN) release(base);
+}
+
+TWINS(size_not_a_power_of_two) {
+  const u32 columns = data[BROKEN ? 96 : 64];
+  release(allocate(columns), columns);
+}
+
+TWINS(free_of_another_size) { release(allocate(64), BROKEN ? 32 : 64); }
+
+TWINS(allocation_larger_than_the_last) {
+  const u32 first = allocate(64), second = allocate(BROKEN ? 128 : 32);
+  release(second, BROKEN ? 128 : 32);
+  release(first, 64);
+}
+
+TWINS(more_than_the_sm_has) {
+  const u32 columns = BROKEN ? 512 : 256, first = allocate(columns), second = allocate(columns);
+  release(second, columns);
+  release(first, columns);
+}
+
+TWINS(no_dealloc) {
+  if (warp_index() == 0) tcgen05_alloc(shared_address(&shared().slot), 32);  // blamed
+  __syncthreads();
+  if (!BROKEN) release(shared().slot);
+}
+
+TWINS(alloc_after_relinquishing) {
+  if (BROKEN && warp_index() == 0) tcgen05_relinquish_alloc_permit();
+  const u32 base = allocate();
+  if (!BROKEN && warp_index() == 0) tcgen05_relinquish_alloc_permit();
+  release(base);
+}
+
+TWINS(cells_never_written) {
+  const u32 base = allocate();
+  store(tmem_warp_lanes(base));
+  data[threadIdx.x] = load(tmem_warp_lanes(base) + BROKEN);
+  release(base);
+}
+
+TWINS(accumulate_into_fresh_cells) {
+  const u32 base = prepare_mma();
+  if (is_first()) multiply(base, BROKEN);
+  finish_mma();
+  release(base);
+}
+
+TWINS(load_during_a_store) {
+  const u32 base = allocate();
+  tcgen05_st(tmem_warp_lanes(base), {1u});  // blamed
+  if (!BROKEN) tcgen05_wait_st();
+  data[threadIdx.x] = load(tmem_warp_lanes(base));
+  release(base);
+}
+
+TWINS(load_during_an_mma) {
+  const u32 base = prepare_mma();
+  if (is_first()) multiply(base);
+  BROKEN ? tcgen05_syncthreads() : finish_mma();
+  data[threadIdx.x] = load(tmem_warp_lanes(base));
+  release(base);
+}
+
+TWINS(commit_from_another_lane) {
+  const u32 base = prepare_mma();
+  if (threadIdx.x == BROKEN) multiply(base);
+  __syncwarp();
+  finish_mma();
+  data[threadIdx.x] = load(tmem_warp_lanes(base));
+  release(base);
+}
+
+TWINS(overwrite_an_operand_during_an_mma) {
+  const u32 base = prepare_mma();
+  if (is_first()) multiply(base);
+  BROKEN ? __syncthreads() : finish_mma();
+  shared().words[threadIdx.x] = 1;  // blamed
+  if (BROKEN) finish_mma();
+  release(base);
+}
+
+TWINS(operand_written_with_no_proxy_fence) {
+  const u32 base = prepare_mma();
+  shared().words[threadIdx.x] = 1;  // blamed
+  if (!BROKEN) fence_proxy_async_shared();
+  __syncthreads();
+  if (is_first()) multiply(base);
+  finish_mma();
+  release(base);
+}
+
+TWINS(free_during_an_mma) {
+  const u32 base = prepare_mma();
+  if (is_first()) multiply(base);
+  if (!BROKEN) finish_mma();
+  release(base);
+}
+
+TWINS(mma_over_a_load_not_awaited) {
+  const u32 base = prepare_mma();
+  store(tmem_warp_lanes(base));
+  u32 r[1];
+  tcgen05_ld(r, tmem_warp_lanes(base));  // blamed
+  if (!BROKEN) tcgen05_wait_ld();
+  tcgen05_syncthreads();
+  if (is_first()) multiply(base);
+  finish_mma();
+  tcgen05_wait_ld();
+  release(base);
+}
+
+TWINS(no_fence_before_the_hand_over) {
+  const u32 base = prepare_mma();
+  store(tmem_warp_lanes(base));
+  if (!BROKEN) tcgen05_fence_before_thread_sync();
+  __syncthreads();
+  tcgen05_fence_after_thread_sync();
+  if (is_first()) multiply(base);
+  finish_mma();
+  release(base);
+}
+
+TWINS(no_fence_after_the_wait) {
+  const u32 base = prepare_mma();
+  if (is_first()) multiply(base);
+  if (is_first()) tcgen05_commit(barrier());
+  mbarrier_wait(barrier(), 0);
+  if (!BROKEN) tcgen05_fence_after_thread_sync();
+  data[threadIdx.x] = load(tmem_warp_lanes(base));
+  release(base);
+}
+
+// The ISA pipelines a copy before an MMA, but not after one.
+TWINS(pair_that_is_not_pipelined) {
+  const u32 base = prepare_mma();
+  if (is_first() && BROKEN) multiply(base);
+  if (is_first()) tcgen05_cp<"128x256b">(base, zeros());
+  if (is_first() && !BROKEN) multiply(base);
+  finish_mma();
+  release(base);
+}
+
+TWINS(illegal_shape) {
+  const u32 base = prepare_mma();
+  if (is_first()) tcgen05_mma<Kind::f16>(base, zeros(), zeros(), shape(BROKEN ? 96 : 64), false);  // blamed
+  finish_mma();
+  release(base);
+}
+
+TWINS(hopper_descriptor) {
+  const u32 base = prepare_mma();
+  const u64 a = zeros() & ~(u64{BROKEN} << 46);
+  if (is_first()) tcgen05_mma<Kind::f16>(base, a, zeros(), shape(), false);  // blamed
+  finish_mma();
+  release(base);
+}
+
+TWINS(pair_frees_too_early) {
+  const u32 base = allocate<2>();
+  if (!BROKEN) cluster_sync();
+  release<2>(base);
+}
+
+TWINS(pair_frees_under_its_peer) {
+  const u32 base = allocate<2>();
+  cluster_sync();
+  store(tmem_warp_lanes(base));
+  if (!BROKEN) cluster_sync();
+  release<2>(base);
+}
+
+TWINS(only_one_of_a_pair_allocates) {
+  if (BROKEN && cluster_ctarank() == 1) return;
+  const u32 base = allocate<2>();
+  cluster_sync();
+  release<2>(base);
+}
