@@ -111,7 +111,7 @@ def _sources(copy: Copy, reading: Reading, overrun: bool = False) -> Array:
     fields = copy.map
     elements, size = unit(fields)
     width = fields.dims[0] // elements
-    if overrun and elements == 1:  # a store on Hopper writes on to the next multiple of 16 bytes
+    if overrun:  # a store on Hopper writes on to the next multiple of 16 bytes
         width += -width * size % 16 // size
     positions = np.arange(copy.memory.size, dtype=np.int32)
     strides = [4 * stride for stride in (*fields.strides[::-1], size, 1)]

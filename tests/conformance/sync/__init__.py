@@ -1,0 +1,1 @@
+"""mbarrier, proxy fences and cluster launch control."""

@@ -1,0 +1,55 @@
+"""Many threads, and many blocks, on one mbarrier."""
+
+import numpy as np
+import pytest
+
+from blackwell_cts.compare import assert_same_bits
+from blackwell_cts.marks import cases, marked, silicon, spec
+
+from ..tma.races import assert_always_copies
+
+pytestmark = [pytest.mark.sync, silicon("H200")]
+
+
+def kernel(device, name):
+    return device.module("sync/arrivals.cu").kernel(name)
+
+
+@spec("ptx", "parallel-synchronization-and-communication-instructions-mbarrier-arrive")
+@cases(active=[1, 2, 16, 32], arriving=[0, 1, 32])
+def test_only_the_active_lanes_that_pass_the_predicate_arrive(device, active, arriving):
+    pending = device.output(1, np.uint32)
+
+    kernel(device, "predicated").launch(*np.array([128, active, arriving], np.uint32), pending)
+
+    assert_same_bits(pending.numpy(), np.array([128 - min(active, arriving)], np.uint32))
+
+
+@spec("ptx", "parallel-synchronization-and-communication-instructions-mbarrier-test-wait-try-wait")
+@cases(threads=[2, 32, 100, 1024], phases=[5, marked(100, pytest.mark.heavy)])
+def test_a_completed_phase_shows_what_every_arriver_wrote(device, threads, phases):
+    words = np.arange(phases * threads, dtype=np.uint32).reshape(phases, threads)
+    out = device.output(words.shape, np.uint32)
+
+    kernel(device, "exchange").launch(device.array(words), out, np.uint32(phases), block=threads)
+
+    assert_same_bits(out.numpy(), words[:, ::-1])
+
+
+@spec("ptx", "parallel-synchronization-and-communication-instructions-mbarrier-smem")
+@cases(cluster=[2, 4, 8], owner=[0, 1])
+def test_a_remote_arrival_releases_a_remote_write(device, repeats, cluster, owner):
+    def launch(words, out):
+        kernel(device, "remote").launch(words, out, np.uint32(owner), grid=cluster, cluster=cluster)
+
+    assert_always_copies(device, launch, 128 * cluster, repeats(50))
+
+
+@spec("ptx", "parallel-synchronization-and-communication-instructions-mbarrier-smem")
+@cases(cluster=[2, 4, 8])
+def test_bytes_expected_from_another_block_hold_the_phase_open(device, cluster):
+    done = device.output(2, np.uint32)
+
+    kernel(device, "remote_bytes").launch(done, grid=cluster, cluster=cluster, block=1)
+
+    assert_same_bits(done.numpy(), np.array([0, 1], np.uint32), "completion before and after the bytes")

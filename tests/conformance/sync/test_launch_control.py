@@ -1,0 +1,33 @@
+"""Cluster launch control: running clusters cancel those that have not started, and do their work."""
+
+import numpy as np
+import pytest
+
+from blackwell_cts.compare import assert_same_bits
+from blackwell_cts.marks import cases, needs, provisional, spec
+
+pytestmark = [pytest.mark.sync, needs("cluster_launch_control"), provisional()]
+
+
+@spec("ptx", "parallel-synchronization-and-communication-instructions-clusterlaunchcontrol-try-cancel")
+@cases(cluster=[1, 2, 4], rows=[(1, 1), (3, 2)])
+def test_every_block_is_either_launched_or_cancelled_once(device, observe, cluster, rows):
+    grid = (4 * device.info.sm_count, *rows)  # each block fills an SM, so most must wait
+    visits, stolen = device.array(np.zeros(grid[::-1], np.uint32)), device.array(np.zeros(1, np.uint32))
+
+    steal = device.module("sync/launch_control.cu").kernel("steal_clusters" if cluster > 1 else "steal_blocks")
+    steal.launch(visits, stolen, grid=grid, cluster=cluster, block=1, shared=device.max_shared - 1024)
+
+    assert_same_bits(visits.numpy(), np.ones(visits.shape, np.uint32), "the visits to each block")
+    observe("some launch was cancelled", stolen.numpy().any())
+
+
+@spec("ptx", "parallel-synchronization-and-communication-instructions-clusterlaunchcontrol-query-cancel")
+def test_with_nothing_left_to_launch_a_request_fails(device):
+    counts = device.array(np.zeros(2, np.uint32))
+
+    device.module("sync/launch_control.cu").kernel("steal_blocks").launch(
+        counts, np.uint64(counts.address + 4), block=1
+    )
+
+    assert_same_bits(counts.numpy(), np.array([1, 0], np.uint32), "the visits and the cancellations")

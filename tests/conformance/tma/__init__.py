@@ -1,0 +1,1 @@
+"""The Tensor Memory Accelerator."""

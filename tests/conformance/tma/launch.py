@@ -1,0 +1,107 @@
+"""Running a copy through the kernels that kernels/tma/window.cuh frames, and judging what it left."""
+
+import struct
+from dataclasses import replace
+
+import numpy as np
+
+from blackwell_cts.compare import assert_same_bits
+from blackwell_cts.reference import tma
+from blackwell_cts.tensor_map import Im2col, Im2colWide
+
+NARROW_ROWS_SEEN_ON = ("sm_90a", "sm_103a")
+
+
+def kernel(device, name, **strings):
+    """`name` is "file.kernel". Each macro is defined as a C string."""
+    file, entry = name.split(".")
+    return device.module(f"tma/{file}.cu", **{macro: f'"{text}"' for macro, text in strings.items()}).kernel(entry)
+
+
+def encode(device, fields, memory):
+    return device.encode(replace(fields, address=memory.address + fields.address))
+
+
+def frame(window_bytes, offset, size, at=(), im2col=()):
+    """The kernels' `Copy`."""
+    return struct.pack("4I5i3H2x", window_bytes, offset, size, len(at), *(*at, *[0] * 5)[:5], *(*im2col, 0, 0, 0)[:3])
+
+
+def frame_of(copy):
+    return frame(copy.window.size, copy.offset, tma.moved_bytes(copy), copy.at, copy.im2col)
+
+
+def run(kernel, leading, frame, windows, *trailing, cluster=1):
+    """Launch one block for each window, and return the windows' buffer."""
+    buffer = kernel.module.device.array(windows)
+    size = windows.shape[-1]
+    # The barrier's 16 bytes and the at most 1,008 that alignment skips.
+    geometry = {"grid": windows.size // size, "cluster": cluster, "block": 64, "shared": size + 1024}
+    kernel.launch(*leading, frame, buffer, *trailing, **geometry)
+    return buffer
+
+
+def load(device, copy, using=None, *trailing):
+    """The window of shared memory after a load."""
+    using = using or _usual_kernel(device, copy, "load")
+    tensor_map = encode(device, copy.map, device.array(copy.memory))
+    return run(using, [tensor_map], frame_of(copy), copy.window, *trailing).numpy()
+
+
+def store(device, copy, using=None, *trailing, windows=None):
+    """Global memory after a store, or after one from each of `windows`."""
+    using = using or _usual_kernel(device, copy, "store")
+    memory = device.array(copy.memory)
+    run(
+        using,
+        [encode(device, copy.map, memory)],
+        frame_of(copy),
+        copy.window if windows is None else windows,
+        *trailing,
+    )
+    return memory.numpy()
+
+
+def reduce(device, copy, operation, windows=None):
+    name = "reduce.im2col" if isinstance(copy.map, Im2col) else "reduce.tile"
+    return store(device, copy, kernel(device, name, OPERATION=operation), windows=windows)
+
+
+def _usual_kernel(device, copy, direction):
+    if isinstance(copy.map, Im2colWide):
+        return kernel(device, "im2col_wide.load", MODE={"W": "im2col::w", "W128": "im2col::w::128"}[copy.map.mode])
+    if len(copy.at) > copy.map.rank:
+        return kernel(device, {"load": "gather4.load", "store": "scatter4.store"}[direction])
+    return kernel(device, f"{'im2col' if isinstance(copy.map, Im2col) else 'tile'}.{direction}")
+
+
+def assert_image(device, actual, image, what):
+    """Hopper must leave every byte as it was measured to; other GPUs only those that the specification fixes."""
+    __tracebackhide__ = True
+    assert_same_bits(actual, image.bytes, what, where=None if device.has("tma_hopper_only") else ~image.open)
+
+
+def assert_loaded(device, shared, copy, readings=None):
+    """`shared` is the window after the load under one of the readings, which is returned."""
+    __tracebackhide__ = True
+    images = {reading: tma.load(copy, reading) for reading in readings or _readings(device, copy)}
+    return _assert_one_of(device, shared, images, "shared memory")
+
+
+def assert_stored(device, memory, copy, operation=None):
+    __tracebackhide__ = True
+    images = {reading: tma.store(copy, operation, reading) for reading in _readings(device, copy)}
+    return _assert_one_of(device, memory, images, "global memory")
+
+
+def _readings(device, copy):
+    if device.target in NARROW_ROWS_SEEN_ON or copy.map.swizzle == "NONE":
+        return [tma.USUAL]
+    return [tma.USUAL, tma.Reading(narrow_rows_fill_span=False)]
+
+
+def _assert_one_of(device, actual, images, what):
+    __tracebackhide__ = True
+    nearest = min(images, key=lambda key: np.count_nonzero((actual != images[key].bytes) & ~images[key].open))
+    assert_image(device, actual, images[nearest], what)
+    return nearest

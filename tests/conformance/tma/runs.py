@@ -1,0 +1,38 @@
+"""A copy of a run of bytes, which needs no tensor map."""
+
+import numpy as np
+
+from .copies import MARGIN, coded
+from .launch import frame, run
+
+
+class Run:
+    """`size` bytes, `start` bytes into global memory and `offset` bytes into the window."""
+
+    def __init__(self, size, start=0, offset=0):
+        self.memory, self.window = coded(start + size + MARGIN), coded(offset + size + MARGIN, salt=1)
+        self.in_memory, self.in_window = slice(start, start + size), slice(offset, offset + size)
+        self.frame = frame(self.window.size, offset, size)
+
+    def load(self, kernel, *trailing, cluster=1):
+        """The window after `kernel`, or for a cluster each block's."""
+        windows = self.window if cluster == 1 else np.tile(self.window, (cluster, 1))
+        return self._launch(kernel, windows, trailing, cluster)[1].numpy()
+
+    def store(self, kernel, *trailing):
+        return self._launch(kernel, self.window, trailing, 1)[0].numpy()
+
+    def loaded(self):
+        window = self.window.copy()
+        window[self.in_window] = self.memory[self.in_memory]
+        return window
+
+    def stored(self, combine=lambda old, new: new):
+        memory = self.memory.copy()
+        memory[self.in_memory] = combine(memory[self.in_memory], self.window[self.in_window])
+        return memory
+
+    def _launch(self, kernel, windows, trailing, cluster):
+        memory = kernel.module.device.array(self.memory)
+        pointer = np.uint64(memory.address + self.in_memory.start)
+        return memory, run(kernel, [pointer], self.frame, windows, *trailing, cluster=cluster)

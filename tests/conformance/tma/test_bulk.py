@@ -1,0 +1,109 @@
+"""Copies and reductions of a run of bytes, and bulk groups."""
+
+import numpy as np
+import pytest
+
+from blackwell_cts.compare import assert_same_bits
+from blackwell_cts.marks import cases, marked, needs, provisional, silicon, spec
+from blackwell_cts.reference.tma_values import reduce
+
+from .copies import coded
+from .launch import assert_image, frame, kernel, run
+from .operands import BULK_REDUCTIONS, CROWDS, assert_open_sums_are_allowed, contention, ptx_operation, special_pairs
+from .races import assert_always_copies
+from .runs import Run
+
+pytestmark = [pytest.mark.tma, silicon("H200")]
+
+COPY = spec("ptx", "data-movement-and-conversion-instructions-cp-async-bulk")
+REDUCE = spec("ptx", "data-movement-and-conversion-instructions-cp-reduce-async-bulk")
+GROUPS = spec("ptx", "data-movement-and-conversion-instructions-cp-async-bulk-wait-group")
+RUNS = cases(size=[16, 48, marked(1040, pytest.mark.smoke), 32784], starts=[(0, 0), (16, 112), (240, 16)])
+
+
+def reduced(device, operation, dtype, old, windows):
+    memory = device.array(old)
+    using = kernel(device, "bulk_reduce.reduce", OPERATION=ptx_operation(operation, dtype))
+    run(using, [memory], frame(old.size, 0, old.size), windows)
+    return memory.numpy()
+
+
+@COPY
+@RUNS
+@cases(destination=["load", "load_cta"])
+def test_a_load_moves_its_run_and_no_more(device, size, starts, destination):
+    copy = Run(size, *starts)
+
+    assert_same_bits(copy.load(kernel(device, f"bulk.{destination}")), copy.loaded())
+
+
+@COPY
+@RUNS
+def test_a_store_moves_its_run_and_no_more(device, size, starts):
+    copy = Run(size, *starts)
+
+    assert_same_bits(copy.store(kernel(device, "bulk.store")), copy.stored())
+
+
+@COPY
+@needs("tma_byte_mask")
+@provisional()
+@cases(mask=[0x0001, 0x8000, 0x5A3C, 0xFFFF])
+def test_a_byte_mask_picks_the_same_bytes_of_every_16(device, mask):
+    copy = Run(272, 16, 32)
+    picked = mask >> np.arange(copy.memory.size) % 16 & 1
+
+    memory = copy.store(kernel(device, "bulk_masked.store"), np.uint16(mask))
+
+    assert_same_bits(memory, np.where(picked, copy.stored(), copy.memory))
+
+
+@REDUCE
+@cases(*BULK_REDUCTIONS)
+def test_a_reduction_of_every_pair_of_special_values(device, observe, operation, dtype):
+    old, operand = special_pairs(dtype)
+
+    memory = reduced(device, operation, dtype, old, operand)
+
+    assert_image(device, memory, reduce(operation, dtype, old, operand), "global memory")
+    if operation == "add" and "FLOAT" in dtype:
+        assert_open_sums_are_allowed(memory, old, operand, dtype, observe)
+
+
+@REDUCE
+@cases(size=[16, 1040])
+def test_a_reduction_changes_its_run_and_no_more(device, size):
+    copy = Run(size, 48, 16)
+
+    memory = copy.store(kernel(device, "bulk_reduce.reduce", OPERATION="xor.b32"))
+
+    assert_same_bits(memory, copy.stored(np.bitwise_xor))
+
+
+@REDUCE
+@cases(*BULK_REDUCTIONS, blocks=CROWDS)
+def test_many_blocks_on_one_run_lose_nothing(device, operation, dtype, blocks):
+    old, windows, expected = contention(blocks, operation, dtype)
+
+    assert_same_bits(reduced(device, operation, dtype, old, windows), expected)
+
+
+@GROUPS
+@cases(buffers=[1, 2, 4], tiles=[9, marked(500, pytest.mark.heavy)])
+def test_a_read_wait_frees_the_source_of_all_but_the_latest_groups(device, buffers, tiles):
+    data, out = coded(tiles * 512), device.output(tiles * 512, np.uint8)
+
+    recycle = kernel(device, f"groups.recycle_{buffers}")
+    recycle.launch(device.array(data), out, np.uint32(tiles), block=128, shared=3072)
+
+    assert_same_bits(out.numpy(), data)
+
+
+@GROUPS
+def test_a_wait_completes_groups_in_order_and_counts_an_empty_one(device, repeats):
+    stored = device.output(2048, np.uint8)
+
+    def launch(source, seen):
+        kernel(device, "groups.read_back").launch(source, stored, seen, block=128, shared=3072)
+
+    assert_always_copies(device, launch, 2048, repeats(100))

@@ -1,0 +1,92 @@
+"""Tiles gigabytes into a tensor, and tensors that end where memory does."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from blackwell_cts.compare import assert_same_bits
+from blackwell_cts.marks import cases, marked, silicon, spec
+
+from .copies import MARGIN, coded, elements, tiled
+from .launch import assert_loaded, assert_stored, encode, frame, frame_of, kernel, run
+
+pytestmark = [pytest.mark.tma, silicon("H200"), spec("ptx", "tensor-dimension-size-format")]
+
+# Each spans less than 128 KiB, though the product of the second's extents is more.
+SMALL_TENSORS = cases(
+    {"layout": "padded", "dims": (64, 48), "strides": [256]},
+    {"layout": "overlapping", "dims": (128, 1024), "strides": [16]},
+)
+
+
+def far_rows(device, copy, direction, skipped):
+    """Run a copy of a few rows as the last of a tensor that has `skipped` bytes of rows before them."""
+    rows = skipped // copy.map.strides[0]
+    memory = device.empty(skipped + copy.memory.size, np.uint8)
+    memory.write(copy.memory, skipped)
+    tensor_map = encode(device, replace(copy.map, dims=(copy.map.dims[0], rows + copy.map.dims[1])), memory)
+    moved = frame(copy.window.size, 0, 128 * copy.map.box[1], at=(copy.at[0], rows + copy.at[1]))
+    window = run(kernel(device, f"tile.{direction}"), [tensor_map], moved, copy.window)
+    return window.numpy() if direction == "load" else memory.read(skipped, copy.memory.size)
+
+
+@cases(
+    {"dtype": "UINT8", "element": 2**31},
+    {"dtype": "UINT8", "element": 2**32},
+    {"dtype": "UINT16", "element": 2**31},
+    marked({"dtype": "UINT16", "element": 2**32}, pytest.mark.exclusive),  # 8 GiB
+)
+def test_a_tile_on_both_sides_of_a_large_offset(device, dtype, element):
+    copy = tiled(dtype, (elements(256, dtype), 8), box=(elements(128, dtype), 8), at=(16, 1))
+    skipped = element // elements(256, dtype) * 256 - 4 * 256
+
+    assert_loaded(device, far_rows(device, copy, "load", skipped), copy)
+    device.release()
+    assert_stored(device, far_rows(device, copy, "store", skipped), copy)
+
+
+@cases(stride=[2**31 + 16, 2**32 + 16])
+def test_a_stride_of_gigabytes(device, stride):
+    near = tiled("UINT8", (128, 2), box=(128, 2), address=0)
+    memory = device.empty(stride + 128, np.uint8)
+    memory.write(near.memory[:128])
+    memory.write(near.memory[128:256], stride)
+    tensor_map = encode(device, replace(near.map, strides=[stride]), memory)
+
+    assert_loaded(device, run(kernel(device, "tile.load"), [tensor_map], frame_of(near), near.window).numpy(), near)
+
+
+def test_the_last_elements_that_a_coordinate_reaches(device):
+    memory, last, window = device.empty(2**32, np.uint8), coded(256), coded(256, salt=1)
+    memory.write(last, 2**32 - 256)
+    fields = {"dtype": "UINT16", "dims": [2**31], "strides": [], "box": [128], "element_strides": [1]}
+    tensor_map = device.encode_tiled(address=memory.address, **fields)
+
+    shared = run(kernel(device, "tile.load"), [tensor_map], frame(256, 0, 256, at=[2**31 - 128]), window)
+
+    assert_same_bits(shared.numpy(), last)
+
+
+@pytest.mark.observed
+@SMALL_TENSORS
+def test_bit_85_of_a_small_tensors_map(device, observe, layout, dims, strides):
+    """Where some Blackwell drivers set this bit, TMA reads up to 128 KiB past the tensor."""
+    copy = tiled("UINT16", dims, box=(64, 16), strides=strides)
+
+    tensor_map = encode(device, copy.map, device.array(copy.memory))
+
+    observe("bit 85", int.from_bytes(bytes(tensor_map), "little") >> 85 & 1)
+
+
+@pytest.mark.fault
+@SMALL_TENSORS
+@cases(overhang=[0, 8])
+def test_edge_boxes_of_a_tensor_that_ends_at_an_unmapped_page(device, layout, dims, strides, overhang):
+    copy = tiled("UINT16", dims, (64, 16), (dims[0] - 64 + overhang, dims[1] - 16 + overhang), strides=strides)
+    tensor = copy.memory[MARGIN:-MARGIN]
+    memory = device.empty(tensor.size + -tensor.size % 256, np.uint8, unmapped_after=True)
+    memory.write(tensor, memory.nbytes - tensor.size)
+    tensor_map = encode(device, replace(copy.map, address=memory.nbytes - tensor.size), memory)
+
+    assert_loaded(device, run(kernel(device, "tile.load"), [tensor_map], frame_of(copy), copy.window).numpy(), copy)
