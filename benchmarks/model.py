@@ -1,18 +1,13 @@
 """How fast the model is, beside numpy's float64 formula for the same result, and how it scales.
 
-Usage: python benchmarks/model.py
+Usage: PYTHONPATH=tests taskset -c 0 python benchmarks/model.py
 """
 
 import os
 import statistics
-import sys
 import tempfile
 import time
 import tracemalloc
-from pathlib import Path
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("src", "tests")]
 
 import numpy as np
 

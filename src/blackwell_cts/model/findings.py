@@ -29,7 +29,7 @@ ALLOWABLE = {
     "tcgen05-fence": "Put tcgen05.fence::before_thread_sync before the hand-over and ::after_thread_sync after it.",
     "tmem-load-in-flight": "Execute tcgen05.wait::ld before these cells are written again.",
     "tmem-foreign-lanes": "Warp w reaches only lanes 32*(w%4) to 32*(w%4)+31: put that lane in the address's top half.",
-    "tmem-unwritten": "Write the cells first, or turn accumulation off for the first MMA.",
+    "tmem-unwritten": "Wait for whatever writes these cells first, or turn accumulation off for the first MMA.",
     "tmem-growing-allocation": "Make a block's allocations in order of size, the largest first.",
     "tmem-relinquished": "Relinquish the permit only after the block's last allocation.",
     "tmem-pair-early-free": "Have both blocks meet at a cluster barrier between their last access and the free.",

@@ -71,7 +71,7 @@ class Warp:
         self.block: Block = block
         self.cluster: Cluster = block.cluster
         self.grid: Grid = block.cluster.grid
-        self.index = index
+        self.index: int = index
         self.thread_ids = thread_ids
         self.code = self.grid.program.code
         self.registers = list(self.grid.program.initial_registers)

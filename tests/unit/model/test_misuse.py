@@ -189,7 +189,7 @@ def test_every_kernel_and_every_finding_is_covered():
 
 
 def test_mixed_cta_groups_do_not_assemble():
-    source = '#include "tmem.cuh"\nKERNEL k() { tcgen05_relinquish_alloc_permit<1>(); tcgen05_relinquish_alloc_permit<2>(); }'
+    source = '#include "tmem.cuh"\nKERNEL k() { tcgen05_alloc<1>(1024, 32); tcgen05_dealloc<2>(0, 32); }'
     with pytest.raises(CompileError, match=r"cta_group::1.*cta_group::2"):
         open_device("model").compile(source)
 
