@@ -4,6 +4,7 @@ import argparse
 import glob
 import os
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,7 +40,19 @@ Every option of pytest works too: see `blackwell-cts --help --verbose`."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    match list(sys.argv[1:] if arguments is None else arguments):
+    try:
+        exit_code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`. Python flushes once more on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return pytest.ExitCode.INTERRUPTED.value
+    return exit_code
+
+
+def _dispatch(arguments: list[str]) -> int:
+    match arguments:
         case ["compare", *rest]:
             return _compare(rest)
         case ["info", *rest]:

@@ -13,6 +13,7 @@ from blackwell_cts.plugin.selection import options_for
 from blackwell_cts.report.results import SmMap
 from blackwell_cts.report.wording import listed
 
+_ON_EVERY_SM = "Not one broken SM, since they all failed. "
 _ON_A_GPU = {
     "silicon": "This GPU, its driver or NVRTC: the same kernel and case have passed on a real GPU{}.",
     "witness": "This GPU, its driver or NVRTC, and then the suite: the behaviour agrees with a witness{}, "
@@ -29,11 +30,15 @@ def suspect(traits: Traits, error: BaseException | None, sm_maps: list[SmMap], i
         return "NVRTC, or the kernel's source. The kernel never reached the device."
     if isinstance(error, UnsupportedInstruction):
         return "The model, which lacks an instruction. This says nothing about the kernel."
-    if not traits.device.is_hardware:
-        return "The kernel, its reference or the model. No hardware was involved."
     if odd := [str(sm) for sms in sm_maps if sms.singles_out for sm in sms.failed]:
-        return f"This GPU: SM {listed(odd)} failed where its other SMs passed."
-    return _ON_A_GPU.get(traits.grade, "").format(f" ({traits.evidence})" if traits.evidence else "")
+        return (
+            f"This device: SM {listed(odd)} failed where its other SMs passed. Take it out of service, and if the "
+            "same SM fails again, have it replaced."
+        )
+    everywhere = _ON_EVERY_SM if any(sms.failed for sms in sm_maps) else ""
+    if not traits.device.is_hardware:
+        return f"{everywhere}The kernel, its reference or the model. No hardware was involved."
+    return everywhere + _ON_A_GPU.get(traits.grade, "").format(f" ({traits.evidence})" if traits.evidence else "")
 
 
 def rerun_command(item: pytest.Item) -> str:

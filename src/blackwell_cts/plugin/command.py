@@ -10,6 +10,10 @@ import pytest
 from blackwell_cts import paths
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.prog = "blackwell-cts"
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Test paths are read and shown from the suite's root, and the working folder's conftest.py is never met."""

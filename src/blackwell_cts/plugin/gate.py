@@ -13,10 +13,10 @@ from typing import Any
 import pytest
 
 from blackwell_cts import __version__
+from blackwell_cts.plugin import markers
 from blackwell_cts.plugin.bench import Bench
 from blackwell_cts.plugin.board import Plan
 from blackwell_cts.plugin.outcomes import fields_of
-from blackwell_cts.plugin.scheduler import GpuScheduling
 from blackwell_cts.report import folder, junit, terminal, waivers
 from blackwell_cts.report.results import Case, DeviceResults, Outcome, Run, Selection
 from blackwell_cts.report.verdict import Status, Verdict, judge
@@ -74,6 +74,7 @@ class Gate:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
+        markers.check_expression(self._config)
         if not self._config.pluginmanager.has_plugin("dsession") or self._option.dist == "load":
             return
         if self._gpus and len(self._option.tx) > self._option.workers_per_gpu:
@@ -83,7 +84,10 @@ class Gate:
             )
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_make_scheduler(self, log: object) -> GpuScheduling | None:
+    def pytest_xdist_make_scheduler(self, log: object) -> object:
+        # Imported only now, because pytest warns of a plugin that is imported before it has been loaded.
+        from blackwell_cts.plugin.scheduler import GpuScheduling
+
         if self._gpus and self._option.dist == "load":
             return GpuScheduling(self._config, log, self._gpus, self._bench.board.plan)
         return None
@@ -132,7 +136,7 @@ class Gate:
     def _gives_verdict(self, plan: Plan) -> bool:
         """A run of ordinary tests, or a listing, is pytest's own affair unless it was asked to be a gate."""
         option = self._option
-        if option.require or option.expect_gpus or option.report or option.soak:
+        if option.require or option.expect_gpus or option.report:
             return True
         if option.collectonly or option.showfixtures or option.show_fixtures_per_test:
             return bool(plan.cases) and self._bench.is_futile

@@ -1,6 +1,7 @@
 """The markers, and what they say about one test on one device."""
 
 import functools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,18 @@ def register(config: pytest.Config) -> None:
         config.addinivalue_line("markers", f"{name}: {meaning}.")
 
 
+def check_expression(config: pytest.Config) -> None:
+    """Refuse a mistyped marker in -m, as pytest does from 9.2 on: `tma or tmemm` would pass with half the cases."""
+    if config.getini("strict_markers"):
+        known = {re.split("[:(]", line)[0].strip() for line in config.getini("markers")}
+        names = re.findall(r"[^\s()]+", re.sub(r"\([^()]*=[^()]*\)", " ", config.option.markexpr))
+        if unknown := [name for name in names if name not in {*known, "and", "or", "not"}]:
+            families = ", ".join(FAMILIES)
+            raise pytest.UsageError(
+                f"-m: no marker is named {unknown[0]!r}. The families are {families}; see --markers"
+            )
+
+
 @dataclass(frozen=True)
 class Traits:
     device: DeviceInfo
@@ -53,13 +66,13 @@ def traits_of(item: pytest.Function, device: DeviceInfo) -> Traits:
     marks = list(item.iter_markers())
     names = frozenset(mark.name for mark in marks)
     in_suite = _is_within(item.path, paths.CONFORMANCE)
-    needs = dict.fromkeys(feature for mark in marks if mark.name == "needs" for feature in mark.args)
-    if unknown := needs.keys() - arch.FEATURES.keys():
+    needs = {feature for mark in marks if mark.name == "needs" for feature in mark.args}
+    if unknown := needs - arch.FEATURES.keys():
         raise pytest.UsageError(f"{item.nodeid} needs {unknown.pop()!r}; the features are {', '.join(arch.FEATURES)}")
     unstated = next((grade for grade in reversed(GRADES) if grade in names), "provisional" if in_suite else "")
     grade, evidence = next(_evidence(item, device.target), (unstated, ""))
     family = next((family for family in FAMILIES if family in names), NO_FAMILY)
-    lacks = [feature for feature in needs if not arch.has(device.target, feature)]
+    lacks = [feature for feature in arch.FEATURES if feature in needs and not arch.has(device.target, feature)]
     return Traits(device, in_suite, names, family, grade, evidence, lacks)
 
 

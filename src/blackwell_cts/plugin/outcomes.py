@@ -39,7 +39,7 @@ def pytest_runtest_makereport(
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     if TRAITS not in item.stash:
         return (yield)
-    if call.excinfo and not item.config.getoption("fulltrace", False):
+    if call.excinfo:
         _hide_our_frames(call.excinfo)
     report = yield
     if call.when == "call" or not report.passed:
@@ -74,10 +74,11 @@ def fields_of(report: pytest.TestReport) -> dict[str, Any] | None:
 
 
 def _hide_our_frames(excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-    """An error that a device raises on purpose says all in its message."""
+    """An error that a device raises on purpose says all in its message. --full-trace still shows the rest."""
     if type(excinfo.value).__module__.startswith("blackwell_cts."):
-        theirs = excinfo.traceback.filter(lambda entry: not _is_ours(Path(entry.path)))
-        excinfo.traceback = theirs or excinfo.traceback
+        for entry in excinfo.traceback:
+            if _is_ours(Path(entry.path)):
+                entry.frame.f_locals["__tracebackhide__"] = True
 
 
 def _is_ours(path: Path) -> bool:

@@ -55,7 +55,7 @@ def _describe(item: pytest.Function) -> None:
     if traits.grade:
         item.add_marker(traits.grade)
     if traits.lacks:
-        item.add_marker(pytest.mark.skip(reason=f"{device.target} lacks {', '.join(traits.lacks)}"))
+        item.add_marker(pytest.mark.skip(reason=f"{device.target} lacks {' and '.join(traits.lacks)}"))
 
 
 def _hold_back(config: pytest.Config, items: list[pytest.Item]) -> None:

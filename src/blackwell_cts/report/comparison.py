@@ -69,7 +69,7 @@ class _Text:
             "verdict": [(source.report.verdict, source.name) for source in sources],
             "suite": [(source.report.suite, source.name) for source in sources],
             "NVRTC": [(source.report.nvrtc or "none", source.name) for source in sources],
-            "device": [(member.info.product, member.source.name) for member in members],
+            "device": [(member.info.product, str(member)) for member in members],
             "driver": [(member.info.driver, member.source.name) for member in members if member.info.is_hardware],
         }
         for name, held in facts.items():

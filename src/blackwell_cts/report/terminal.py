@@ -33,7 +33,7 @@ def versions(run: Run) -> str:
 def notes(run: Run) -> Iterator[str]:
     """What was left out, and which waivers need another look."""
     if skips := Counter(case.reason for case in run.cases if case.outcome == Outcome.SKIPPED):
-        yield "Skipped: " + listed(f"{reason} ({count:,})" for reason, count in skips.most_common())
+        yield "Skipped: " + listed((f"{reason} ({count:,})" for reason, count in skips.most_common()), most=4)
     if run.held_back:
         more = (f"{option} adds {counted(count, 'case')}" for option, count in sorted(run.held_back.items()))
         yield f"Not selected: {', '.join(more)}"

@@ -43,7 +43,8 @@ _Objection = tuple[Status, str]
 def judge(run: Run) -> Verdict:
     objections = list(_objections_to_run(run))
     if not (run.problem or cannot_meet(run.required_targets, run.expected_gpus, [d.info for d in run.devices])):
-        objections += [objection for device in run.devices if run.cases for objection in _objections_to(device)]
+        for device in run.devices if run.cases else ():
+            objections += _objections_to(device, was_stopped=run.interrupted)
     return _verdict(objections, run.devices)
 
 
@@ -99,7 +100,11 @@ def _objections_to_run(run: Run) -> Iterator[_Objection]:
         yield Status.UNUSABLE, run.problem
         return
     if run.interrupted:
-        yield Status.INTERRUPTED, "the run was stopped before its end"
+        left = sum(len(device.having(Outcome.NOT_RUN)) for device in run.devices)
+        yield (
+            Status.INTERRUPTED,
+            "the run was stopped " + (f"with {counted(left, 'case')} not run" if left else "early"),
+        )
         return
     if not run.cases:
         yield Status.EMPTY, "no case was selected"
@@ -115,7 +120,7 @@ def _objections_to_run(run: Run) -> Iterator[_Objection]:
         yield Status.UNMET, "--soak was given, but the selection has no soak case that these devices can run"
 
 
-def _objections_to(device: DeviceResults) -> Iterator[_Objection]:
+def _objections_to(device: DeviceResults, was_stopped: bool = False) -> Iterator[_Objection]:
     name = device.info.name
     failed = device.having(Outcome.FAILED)
     if device.lost:
@@ -130,7 +135,7 @@ def _objections_to(device: DeviceResults) -> Iterator[_Objection]:
         (Status.INCOMPLETE, Outcome.INCOMPLETE, "could not finish"),
         (Status.INCOMPLETE, Outcome.NOT_RUN, "did not run"),
     ]:
-        if cases := device.having(outcome):
+        if (cases := device.having(outcome)) and not (was_stopped and outcome == Outcome.NOT_RUN):
             yield status, f"{counted(len(cases), 'case')} {verb} on {name}: {cases[0].reason}"
     if all(case.outcome in (Outcome.SKIPPED, Outcome.OBSERVED) for case in device.cases):
         yield Status.EMPTY, f"nothing was checked on {name} ({totals(device.cases)})"

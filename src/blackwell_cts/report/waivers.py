@@ -126,6 +126,6 @@ def _texts(entry: dict[str, Any], key: str) -> list[str]:
 def _check_known(names: Collection[str], known: Sequence[str], what: str, hint: str = "") -> None:
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(name.lower(), known, n=1)
+            close = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.7)
             advice = f"did you mean {close[0]!r}?" if close else f"the known ones are {', '.join(known)}{hint}"
             raise WaiverError(f"unknown {what} {name!r}: {advice}")

@@ -1,8 +1,11 @@
 import json
+import os
 import shlex
+import signal
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -27,9 +30,12 @@ class Project:
     def __init__(self, pytester):
         self.pytester = pytester
         self.path = pytester.path
+        self.started = []
         pytester.makeconftest('pytest_plugins = ["blackwell_cts.plugin"]')
         importable = shlex.join([str(Path(paths.__file__).parents[1]), str(Path(__file__).parents[2])])
-        pytester.makeini(f"[pytest]\nstrict_markers = true\naddopts = -p no:cacheprovider\npythonpath = {importable}")
+        pytester.makeini(
+            f"[pytest]\nstrict_markers = true\naddopts = -p no:cacheprovider --assert=plain\npythonpath = {importable}"
+        )
         self.machine()
 
     def machine(self, *gpus, hardware=None, busy=()):
@@ -44,9 +50,28 @@ class Project:
         return self.pytester.runpytest_inprocess(*self._options(fake), *arguments)
 
     def start(self, *arguments, fake=True):
-        """In a process group of its own, as a shell would."""
-        command = [sys.executable, "-m", "pytest", *self._options(fake), *arguments]
-        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, process_group=0)
+        """As an interactive shell would: in a process group of its own, with Ctrl-C not ignored."""
+        process = subprocess.Popen(
+            [sys.executable, "-m", "pytest", *self._options(fake), *arguments],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            process_group=0,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        self.started.append(process)
+        return process
+
+    def stop_when_stalled(self, number, *arguments, fake=True):
+        """Signal the whole run once a case has written `stalled`, and give its exit code."""
+        process = self.start("--report=out", *arguments, fake=fake)
+        while not (self.path / "stalled").exists():
+            assert process.poll() is None, process.stdout.read()
+            time.sleep(0.02)
+        time.sleep(0.5)  # for earlier results to reach the controller
+        os.killpg(process.pid, number)
+        process.communicate(timeout=120)
+        return process.returncode
 
     def _options(self, fake):
         return ["-p", "xdist.plugin", *(["-p", "unit.plugin.machine"] if fake else [])]
@@ -68,4 +93,9 @@ class Project:
 def project(pytester, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.delenv("CI", raising=False)
-    return Project(pytester)
+    project = Project(pytester)
+    yield project
+    for process in project.started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.communicate()

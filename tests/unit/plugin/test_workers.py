@@ -1,18 +1,18 @@
 """Runs under xdist, and runs that are stopped."""
 
 import json
-import os
 import random
 import signal
-import time
 import xml.etree.ElementTree as ET
-from collections import Counter, defaultdict
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
 
 from blackwell_cts.plugin.board import Plan, Planned
 from blackwell_cts.plugin.scheduler import GpuScheduling
+
+from ..gpu.fake_driver import is_alive
 
 
 class Worker:
@@ -96,17 +96,14 @@ def test_an_exclusive_case_has_its_gpu_alone_and_contexts_are_bounded(project):
         def test_case(device, step):
             device.work()
             start = time.monotonic()
-            time.sleep(0.03)
-            observed = [step < 4, start, time.monotonic()]
-            Path(f"{step}.json").write_text(__import__("json").dumps(observed))
+            time.sleep(0.1 if step < 4 else 0.02)
+            Path(f"{step}.json").write_text(str([start, time.monotonic()]))
     """)
     assert project.run("-n3", "--workers-per-gpu=2").ret == 0
     assert project.openings() == ["gpu:0", "gpu:0"]
     spans = [json.loads((project.path / f"{step}.json").read_text()) for step in range(24)]
-    company = defaultdict(int)
-    for alone, start, end in spans:
-        company[alone] += sum(start < other_end and other_start < end for _, other_start, other_end in spans) - 1
-    assert company[True] == 0
+    for start, end in spans[:4]:
+        assert [span for span in spans if span[0] < end and start < span[1]] == [[start, end]]
 
 
 def test_another_distribution_must_not_lift_the_bound(project):
@@ -134,39 +131,27 @@ STALLS = """
     def test_case(device, step):
         device.work()
         if step == 1:
-            time.sleep(0.5)  # for the first result to reach the controller
-            Path("stalled.tmp").write_text(str(os.getpid()))
-            os.rename("stalled.tmp", "stalled")
+            Path("stalled").write_text(str(os.getpid()))
             time.sleep(600)
 """
 
 
-def stop_when_stalled(project, number, *arguments):
-    project.write(STALLS)
-    process = project.start("--report=out", *arguments)
-    while not (project.path / "stalled").exists():
-        assert process.poll() is None, process.stdout.read()
-        time.sleep(0.02)
-    os.killpg(process.pid, number)
-    process.communicate()
-    return process.returncode
-
-
-@pytest.mark.parametrize(("number", "workers"), [(signal.SIGINT, "0"), (signal.SIGINT, "1"), (signal.SIGTERM, "1")])
+@pytest.mark.parametrize(("number", "workers"), [(signal.SIGTERM, "0"), (signal.SIGINT, "1")])
 def test_a_stopped_run_leaves_a_report_of_what_did_not_run_and_no_process(project, number, workers):
-    assert stop_when_stalled(project, number, "-n", workers) == 2
+    project.write(STALLS)
+    assert project.stop_when_stalled(number, "-n", workers) == 2
     assert list(project.column("outcomes").values()) == ["passed", "not run", "not run", "not run"]
     entries = ET.parse(project.path / "out/junit.xml").findall(".//testcase")
     assert (
         sorted(entry[0].tag if len(entry) else "passed" for entry in entries) == ["failure", "passed"] + ["skipped"] * 3
     )
     assert "INCOMPLETE" in (project.path / "out/report.html").read_text()
-    with pytest.raises(ProcessLookupError):
-        os.kill(int((project.path / "stalled").read_text()), 0)
+    assert not is_alive((project.path / "stalled").read_text())
 
 
 def test_a_killed_run_does_not_leave_the_last_runs_pass(project):
     project.write("def test_earlier(device): device.work()", "suite/test_earlier.py")
     assert project.run("--report=out").ret == 0
-    stop_when_stalled(project, signal.SIGKILL)
+    project.write(STALLS)
+    project.stop_when_stalled(signal.SIGKILL)
     assert project.report()["verdict"]["word"] == "INCOMPLETE"

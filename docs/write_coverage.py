@@ -1,0 +1,83 @@
+"""Write docs/coverage.md from the collected cases: `python docs/write_coverage.py`. With `--check`, only compare."""
+
+import contextlib
+import io
+import sys
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from blackwell_cts import paths
+from blackwell_cts.plugin.markers import TRAITS
+from blackwell_cts.plugin.selection import options_for
+from blackwell_cts.report.results import FAMILIES, GRADES
+
+PAGE = Path(__file__).with_name("coverage.md")
+TARGETS = ("sm_100a", "sm_90a")
+KINDS = (*GRADES, "observed")
+
+INTRODUCTION = """\
+# Coverage
+
+The cases of each test file, by evidence grade. `python docs/write_coverage.py` writes this page from the tests.
+
+| grade | meaning |
+|---|---|
+{grades}
+| observed | it records what the specification leaves open, and never counts as a pass |
+
+`silicon` under sm_100a means that the same kernel source and case passed on a Hopper; no case has run on a Blackwell.
+The counts are for the default run on a GPU. "On request" adds `--exhaustive`, `--allow-faults` and `--soak`, on sm_100a.
+`-m silicon` selects a grade. To list a file's cases: `blackwell-cts --device model --collect-only -q FILE`.
+"""
+
+
+class Counts:
+    def __init__(self):
+        self.files = defaultdict(lambda: defaultdict(Counter))  # family, file, (target, kind)
+
+    def pytest_collection_finish(self, session):
+        for item in session.items:
+            traits = item.stash.get(TRAITS, None)
+            if traits and not traits.lacks:
+                on_a_gpu = replace(traits, device=replace(traits.device, is_hardware=True))
+                kind = "observed" if "observed" in traits.markers else traits.grade
+                file = item.path.relative_to(paths.CONFORMANCE).as_posix()
+                self.files[traits.family][file][
+                    traits.device.target, "on request" if options_for(on_a_gpu) else kind
+                ] += 1
+
+
+def row(name, counts):
+    cells = [
+        ", ".join(f"{counts[target, kind]:,} {kind}" for kind in KINDS if counts[target, kind]) for target in TARGETS
+    ]
+    extra = counts[TARGETS[0], "on request"]
+    return f"| {name} | {' | '.join(cell or '-' for cell in cells)} | {f'{extra:,}' if extra else '-'} |"
+
+
+def page():
+    counts = Counts()
+    devices = ",".join(f"model:{target}" for target in TARGETS)
+    arguments = [str(paths.CONFORMANCE), f"--device={devices}", "--exhaustive", "--soak=1", "--collect-only", "-qq"]
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        exit_code = pytest.main([*arguments, "-p", "no:cacheprovider"], plugins=[counts])
+    if exit_code:
+        sys.exit(output.getvalue())
+    lines = [INTRODUCTION.format(grades="\n".join(f"| {grade} | {meaning} |" for grade, meaning in GRADES.items()))]
+    lines += [f"| file | {' | '.join(TARGETS)} | on request |", "|---|---|---|--:|"]
+    everything = Counter()
+    for family in sorted(counts.files, key=list(FAMILIES).index):
+        for file, counted in sorted(counts.files[family].items()):
+            lines.append(row(f"[{file}](../tests/conformance/{file})", counted))
+            everything += counted
+    return "\n".join([*lines, row("**all**", everything)]) + "\n"
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] != ["--check"]:
+        PAGE.write_text(page())
+    elif PAGE.read_text() != page():
+        sys.exit("docs/coverage.md is out of date: run `python docs/write_coverage.py`")
