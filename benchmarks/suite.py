@@ -45,7 +45,7 @@ def run_pytest(*arguments: str, cache: str | None = None, folder: Path = HERE.pa
             _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         if status:
-            sys.exit(f"{log.read_text()[-4000:]}\npytest {' '.join(arguments)} did not pass, so its time means nothing")
+            sys.exit(f"{log.read_text()[-4000:]}\npytest {' '.join(arguments)} did not pass, after {seconds:.1f} s")
         return Run(seconds, usage.ru_maxrss / 2**20, **json.loads(timings.read_text()))
 
 

@@ -59,7 +59,7 @@ def assert_steady(soak, sm_map, *probes):
         if is_over or now - shown >= _PROGRESS_SECONDS:
             shown = now
             counts = f"{launch:,} launches, none wrong, {busy / elapsed:.0%} busy"
-            soak.progress(f"{probe.name}: {elapsed:.0f} of {soak.seconds:.0f} s, {counts}")
+            soak.progress(f"{probe.name}: {elapsed:,.1f} of {soak.seconds:,.1f} s, {counts}")
         if is_over:
             break
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from blackwell_cts.marks import cases, needs, spec
+from blackwell_cts.marks import cases, needs, silicon, spec
 
 from ..sweep import probes
 from . import workloads
@@ -12,6 +12,7 @@ pytestmark = [pytest.mark.soak, pytest.mark.exclusive]
 
 
 @spec("ptx", "data-movement-and-conversion-instructions-cp-reduce-async-bulk-tensor")
+@silicon("H200")
 def test_tma_relay_never_changes_a_bit(device, soak, sm_map, repeats):
     inputs = [probes.pattern((5 * 128, 32), inverted) for inverted in (False, True)]
 
@@ -29,6 +30,7 @@ def test_tcgen05_product_never_changes_a_bit(device, soak, sm_map, repeats, oper
 
 @spec("ptx", "asynchronous-warpgroup-level-matrix-instructions-wgmma-mma")
 @needs("wgmma")
+@silicon("H200")
 def test_wgmma_product_never_changes_a_bit(device, soak, sm_map, repeats):
     inputs = [probes.integer_operands("bf16", k_tiles=3, seed=seed, largest=7) for seed in (0, 1)]
 
@@ -37,7 +39,16 @@ def test_wgmma_product_never_changes_a_bit(device, soak, sm_map, repeats):
 
 @spec("ptx", "async-proxy")
 @needs("attention")
+@silicon("H200", when="wgmma")
 def test_attention_never_changes_a_bit(device, soak, sm_map, repeats):
     sizes = {"heads_per_sm": repeats(32), "key_tiles": repeats(128)}
 
     assert_steady(soak, sm_map, *(workloads.attention(device, seed, **sizes) for seed in (0, 1)))
+
+
+@spec("ptx", "tcgen05-block-scaling")
+@needs("tcgen05")
+def test_nvfp4_product_of_pairs_never_changes_a_bit(device, soak, sm_map, repeats):
+    sizes = {"bands": repeats(64), "tiles": repeats(32)}
+
+    assert_steady(soak, sm_map, *(workloads.nvfp4_product(device, seed, **sizes) for seed in (0, 1)))

@@ -1,12 +1,15 @@
-"""The pipelined kernels, as probes. Each gives many copies of one result, and at least one from each SM."""
+"""The pipelined kernels, as probes. Each gives many copies of one result, from different SMs."""
 
 import numpy as np
 
 from blackwell_cts import fmha
 from blackwell_cts.compare import assert_within
-from blackwell_cts.formats import bfloat16
+from blackwell_cts.formats import bfloat16, float32
 from blackwell_cts.reference.attention import attend
+from blackwell_cts.reference.mma import scaled
 
+from ..mma import nvfp4
+from ..mma.operands import multiples
 from ..sweep import probes
 from .rounds import POISON_WORD
 
@@ -39,3 +42,14 @@ def attention(device, seed, heads_per_sm, key_tiles):
     reference = attend(q, k, v)
     assert_within(first, reference.o, reference.o_bound, "the first head of the first launch")
     return probes.Probe("attention", problem.launch, problem.o, first[0, 0], ("query", "dim"))
+
+
+def nvfp4_product(device, seed, bands, tiles):
+    """Pairs of blocks with block scales. A is one band of rows over and over, and so is C. No sum rounds."""
+    rng, size, scale_values = np.random.default_rng(seed), tiles * nvfp4.TILE, multiples("ue4m3", 1 / 2, 3)
+    band, b = (nvfp4.random_matrix(rng, rows, size, scale_values) for rows in (nvfp4.TILE, size))
+    wide_band, wide_b = scaled(*band), scaled(*b)
+    assert (abs(wide_band) @ abs(wide_b).T).max() < 2**24 / 16  # every product is a multiple of 1 / 16
+
+    launch, c = nvfp4.prepare_gemm(device, *(np.tile(part, (bands, 1)) for part in band), *b, cta_group=2)
+    return probes.Probe("NVFP4 GEMM", launch, c, (wide_band @ wide_b.T + 0).astype(float32), ("lane", "column"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from blackwell_cts.marks import cases, marked, needs, spec
+from blackwell_cts.marks import cases, marked, needs, silicon, spec
 
 from . import probes
 from .judge import assert_right_on_every_sm
@@ -13,6 +13,7 @@ BOTH_VALUES_OF_EVERY_BIT = cases(inverted=[marked(False, pytest.mark.smoke), Tru
 
 
 @spec("ptx", "data-movement-and-conversion-instructions-cp-async-bulk-tensor")
+@silicon("H200")
 @BOTH_VALUES_OF_EVERY_BIT
 def test_tma_loads_fill_shared_memory(device, sm_map, inverted):
     words = probes.pattern(probes.shared_memory_shape(device), inverted)
@@ -21,6 +22,7 @@ def test_tma_loads_fill_shared_memory(device, sm_map, inverted):
 
 
 @spec("ptx", "data-movement-and-conversion-instructions-cp-async-bulk-tensor")
+@silicon("H200")
 @cases(inverted=[False, True])
 def test_tma_stores_copy_shared_memory_out(device, sm_map, inverted):
     words = probes.pattern(probes.shared_memory_shape(device), inverted)
@@ -48,6 +50,7 @@ def test_tcgen05_multiplies_integers_exactly(device, sm_map, repeats, operands):
 
 @spec("ptx", "asynchronous-warpgroup-level-matrix-instructions-wgmma-mma")
 @needs("wgmma")
+@silicon("H200")
 @cases(operands=[marked("bf16", pytest.mark.smoke), "tf32"])
 def test_wgmma_multiplies_integers_exactly(device, sm_map, repeats, operands):
     a, b = probes.integer_operands(operands, k_tiles=repeats(4), seed=0)
