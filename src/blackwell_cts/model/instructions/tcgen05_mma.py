@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from blackwell_cts.errors import UnsupportedInstruction
 from blackwell_cts.formats import Array
 from blackwell_cts.model import ordering
 from blackwell_cts.model.accumulate import Factor, multiply_accumulate
@@ -15,18 +16,13 @@ from blackwell_cts.model.mbarrier import MBarrier
 from blackwell_cts.model.memory import find_shared
 from blackwell_cts.model.op import Op, Step, instruction
 from blackwell_cts.model.ptx.syntax import Address, Vector
-from blackwell_cts.model.tensor_core import datapath, operands, stream
+from blackwell_cts.model.tensor_core import collectors, datapath, operands, stream
 from blackwell_cts.model.tensor_core.instruction_descriptor import KINDS, Form, Mma, decode
 from blackwell_cts.model.tensor_core.operands import A, B, Fetch
 from blackwell_cts.model.tensor_memory import split_address
 from blackwell_cts.model.warp import Warp
 
 _SCALES = {"scale_vec::1X": 1, "scale_vec::2X": 2, "scale_vec::4X": 4, "block16": 4, "block32": 0}
-_COLLECTORS = [  # permissions to reuse an operand that must not have changed, so they alter no result
-    f"collector::{buffer}::{use}"
-    for buffer in ("a", "b0", "b1", "b2", "b3")
-    for use in ("fill", "use", "lastuse", "discard")
-]
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,6 @@ class _Arguments:
 
 
 def _form(op: Op) -> Form:
-    op.skip(*_COLLECTORS)
     kind = op.need(*(f"kind::{kind}" for kind in KINDS)).removeprefix("kind::")
     scales = 0
     if op.take("block_scale"):
@@ -80,15 +75,20 @@ def _arguments(op: Op, form: Form) -> Callable[[Warp, int], _Arguments]:
 def tcgen05_mma(op: Op) -> Step:
     form = _form(op)
     arguments = _arguments(op, form)
+    buffer, action = collectors.take_usage(op, form.weight_stationary)
 
     def step(warp: Warp) -> None:
         for lane in warp.lanes:
-            _start(warp, lane, form, arguments(warp, lane))
+            given = arguments(warp, lane)
+            collectors.apply(warp, buffer, action, given.b if form.weight_stationary else given.a)
+            _start(warp, lane, form, given)
 
     return step
 
 
 def _start(warp: Warp, lane: int, form: Form, given: _Arguments) -> None:
+    if warp.grid.program.target == "sm_103a" and form.kind.startswith("mxf4") and given.descriptor >> 31:
+        raise UnsupportedInstruction(f"the model lacks K=96, at {warp.instruction}")
     try:
         mma = decode(form, given.descriptor)
     except ValueError as error:
@@ -98,7 +98,7 @@ def _start(warp: Warp, lane: int, form: Form, given: _Arguments) -> None:
     if first_lane not in (0, 16 * datapath.uses_half_the_lanes(mma)) or any(
         split_address(at)[0] != first_lane for at in others
     ):
-        warp.fault("illegal-instruction", "D, A and the metadata must all start at lane 0, or with M=64 all at lane 16")
+        warp.fault("illegal-instruction", "D, A and the metadata must all start at lane 0, or in layouts C and F at 16")
 
     blocks = stream.blocks_of_group(warp, form.group)
     read, write = stream.issue(warp, lane, f"mma {given.d} {mma.m}x{mma.n}x{mma.k}")
@@ -115,6 +115,8 @@ def _start(warp: Warp, lane: int, form: Form, given: _Arguments) -> None:
 def _fetch_b(read: Access, blocks: list[Block], mma: Mma, given: _Arguments) -> Fetch:
     """Each block of a pair holds half of B. With .ws, B may start some columns in, and have some taken as zero."""
     shift = given.zero_columns >> 56 & 0x3F
+    if shift > mma.max_shift:
+        read.warp.fault("illegal-instruction", f"B shifts by {shift}, but the descriptor's maximum is {mma.max_shift}")
     halves = [operands.from_shared(read, block, mma, B, given.b, mma.n // len(blocks) + shift) for block in blocks]
 
     def fetch() -> Array:

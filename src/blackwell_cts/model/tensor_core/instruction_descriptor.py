@@ -47,6 +47,7 @@ class Mma:
     result: str
     saturate: bool
     sparsity_selector: int
+    max_shift: int
     scale_format: str
     scale_selectors: tuple[int, int]
 
@@ -74,6 +75,7 @@ def decode(form: Form, word: int) -> Mma:
         result=result,
         saturate=bool(field(word, 3, 1)),
         sparsity_selector=field(word, 0, 2),
+        max_shift=(0, 8, 16, 32)[field(word, 30, 2)] if form.weight_stationary else 0,
         scale_format="ue8m0" if field(word, 23, 1) else "ue4m3",
         scale_selectors=(field(word, 29, 2), field(word, 4, 2)),
     )
@@ -82,25 +84,31 @@ def decode(form: Form, word: int) -> Mma:
     return mma
 
 
-def _check_shape(mma: Mma) -> None:
+def _heights(form: Form) -> list[int]:
+    if form.weight_stationary:
+        return [32, 64, 128]
+    if form.group == 2:
+        return [256] if form.scales and form.sparse else [128, 256]
+    return [128] if form.scales or form.shifts_a else [64, 128]
+
+
+def _widths(mma: Mma) -> list[int]:
     form = mma.form
     if form.weight_stationary:
-        heights, widths = [32, 64, 128], [64, 128] if form.sparse else [64, 128, 256]
-    else:
-        tall_only = form.shifts_a or (form.scales and (form.group == 1 or form.sparse))
-        heights = [128] * (form.group == 2 and form.shifts_a) + [
-            m * form.group for m in ([128] if tall_only else [64, 128])
-        ]
-        is_wide = form.kind == "i8" or (mma.transposed[1] and BITS[mma.formats[1]] <= 8)
-        step = 8 * form.group * (1 + is_wide)
-        widths = [
-            *range(step, 257, step),
-            *([8, 24] if (form.kind, form.group, mma.transposed[1]) == ("i8", 1, False) else []),
-        ]
-    if mma.m not in heights:
-        raise ValueError(f"M is {mma.m}, but must be one of {heights}")
-    if mma.n not in widths:
-        raise ValueError(f"N is {mma.n}, but must be one of {sorted(widths)}")
+        return [64, 128] if form.sparse else [64, 128, 256]
+    if mma.transposed[1] and BITS[mma.formats[1]] <= 8:
+        return [*range(16 * form.group, 257, 16 * form.group)]
+    if form.kind == "i8":
+        return [8, 16, 24, *range(32, 257, 16)] if form.group == 1 else [*range(32, 257, 32)]
+    return [*range(8 * form.group, 257, 8 * form.group)]
+
+
+def _check_shape(mma: Mma) -> None:
+    for name, size, allowed in ("M", mma.m, _heights(mma.form)), ("N", mma.n, _widths(mma)):
+        if size not in allowed:
+            raise ValueError(f"{name} is {size}, but must be one of {allowed}")
+    if mma.m == 32 and mma.max_shift == 32:
+        raise ValueError("with M=32 the maximum shift is at most 16")
 
 
 def _check_types(mma: Mma) -> None:

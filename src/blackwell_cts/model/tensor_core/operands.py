@@ -8,9 +8,11 @@ from typing import TypeAlias
 
 import numpy as np
 
+from blackwell_cts.errors import UnsupportedInstruction
 from blackwell_cts.formats import Array
 from blackwell_cts.model.block import Block
 from blackwell_cts.model.hazards import Access
+from blackwell_cts.model.swizzle import span_of
 from blackwell_cts.model.tensor_core import datapath
 from blackwell_cts.model.tensor_core.instruction_descriptor import BITS, Mma
 from blackwell_cts.model.tensor_core.shared_matrix import SharedMatrix, elements
@@ -37,6 +39,10 @@ def from_shared(read: Access, block: Block, mma: Mma, operand: int, descriptor: 
     if transposed and (matrix.swizzle == "128B_ATOM_32B") != (bits == 32):
         warp.fault("illegal-instruction", "of transposed operands, tf32 alone has, and must have, 32-byte atomicity")
     depth, row_bytes = _stored(mma, operand)
+    too_narrow = matrix.swizzle != "NONE" and row_bytes > span_of(matrix.swizzle)
+    if not transposed and (too_narrow or matrix.swizzle == "128B_ATOM_32B"):
+        layout = f"{row_bytes} K-major bytes with swizzle {matrix.swizzle}"
+        raise UnsupportedInstruction(f"neither the ISA nor the model has a layout for {layout}, at {warp.instruction}")
     size = max(bits // 8, 1)
     span = matrix.span(warp, block, rows, row_bytes // size, size, transposed)
     span.record(read)
@@ -79,9 +85,9 @@ def scales(read: Access, block: Block, mma: Mma, operand: int, address: int, lan
     first = mma.scale_selectors[operand]
 
     def codes() -> Array:
-        chosen = words()[..., None].view(np.uint8)[..., first : first + mma.form.scales]
+        chosen: Array = words()[..., None].view(np.uint8)[..., first : first + mma.form.scales]
         if (chosen != chosen[0]).any():
             read.warp.fault("illegal-instruction", "the scales of B differ between the quarters of tensor memory")
-        return chosen[0]  # type: ignore[no-any-return]
+        return np.asarray(chosen[0])
 
     return codes

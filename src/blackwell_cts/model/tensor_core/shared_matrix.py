@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from blackwell_cts.errors import UnsupportedInstruction
 from blackwell_cts.formats import Array
 from blackwell_cts.model.block import Block
 from blackwell_cts.model.memory import Span
@@ -34,6 +35,8 @@ class SharedMatrix:
 
     @staticmethod
     def of_tcgen05(warp: Warp, descriptor: int) -> "SharedMatrix":
+        if field(descriptor, 52, 1) and warp.grid.program.target == "sm_103a":
+            raise UnsupportedInstruction(f"the model lacks an absolute leading address, at {warp.instruction}")
         for broken, rule in (
             (field(descriptor, 46, 3) != 1, "bits 46 to 48 must hold 1"),
             (field(descriptor, 52, 9), "bits 52 to 60 must be clear"),
