@@ -103,3 +103,16 @@ def test_ashift_moves_the_stored_half_of_a_sparse_a(device):
     first = x.product(0, 0)
     x.a[0] = shifted_down(x.a[0])
     assert_only_d_changed(result, x.c + first + x.product(0, 1), before=Images(program, x).tmem)
+
+
+@spec("ptx", "tcgen05-mma-instructions-mma")
+def test_ashift_may_come_with_the_last_use_of_a_collector(device):
+    steps = Step(0, 0, ".collector::a::fill"), Step(0, 1, ".ashift.collector::a::lastuse")
+    program = Program(instruction("bf16"), InTmem(), steps=steps)
+    x = exact_operands(program)
+
+    result = multiply(device, program, x)
+
+    total = x.c + x.product(0, 0) + x.product(0, 1)
+    x.a[0] = shifted_down(x.a[0])
+    assert_only_d_changed(result, total, before=Images(program, x).tmem)
