@@ -29,7 +29,8 @@ The cases of each test file, by evidence grade. `python docs/write_coverage.py` 
 | observed | it records what the specification leaves open, and never counts as a pass |
 
 `silicon` under sm_100a means that the same kernel source and case passed on a Hopper; no case has run on a Blackwell.
-The counts are for the default run on a GPU. "On request" adds `--exhaustive`, `--allow-faults` and `--soak`, on sm_100a.
+The counts are for the default run on a GPU. "On request" is what `--exhaustive`, `--allow-faults` and `--soak` add
+on sm_100a.
 `-m silicon` selects a grade. To list a file's cases: `blackwell-cts --device model --collect-only -q FILE`.
 """
 

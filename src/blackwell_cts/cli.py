@@ -71,12 +71,11 @@ def _run_suite(arguments: list[str]) -> int:
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
     ours = [
         *("-p", "blackwell_cts.plugin", "-p", COMMAND_PLUGIN),
-        f"--config-file={os.devnull}",
+        f"--config-file={Path(__file__).parent / 'plugin' / 'command.ini'}",
         f"--rootdir={paths.SUITE_ROOT}",
         f"--confcutdir={paths.SUITE_ROOT}",
         f"--override-ini=testpaths={shlex.quote(glob.escape(str(paths.CONFORMANCE)))}",
         f"--override-ini=cache_dir={cache.cache_folder().absolute() / 'pytest'}",
-        "--strict-markers",
     ]
     return int(pytest.main([*ours, *arguments]))
 

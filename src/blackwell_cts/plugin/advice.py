@@ -31,10 +31,7 @@ def suspect(traits: Traits, error: BaseException | None, sm_maps: list[SmMap], i
     if isinstance(error, UnsupportedInstruction):
         return "The model, which lacks an instruction. This says nothing about the kernel."
     if odd := [str(sm) for sms in sm_maps if sms.singles_out for sm in sms.failed]:
-        return (
-            f"This device: SM {listed(odd)} failed where its other SMs passed. Take it out of service, and if the "
-            "same SM fails again, have it replaced."
-        )
+        return f"This device, whatever the case's evidence: SM {listed(odd)} failed where its other SMs passed."
     everywhere = _ON_EVERY_SM if any(sms.failed for sms in sm_maps) else ""
     if not traits.device.is_hardware:
         return f"{everywhere}The kernel, its reference or the model. No hardware was involved."

@@ -11,7 +11,7 @@ import pytest
 
 from blackwell_cts import devices
 from blackwell_cts.device import Device, DeviceInfo
-from blackwell_cts.errors import DeviceLost, UnusableEnvironment
+from blackwell_cts.errors import DeviceLost, KernelFault, UnusableEnvironment
 from blackwell_cts.plugin.board import Board, Halt
 from blackwell_cts.plugin.choice import Choice, choose, exercise
 from blackwell_cts.report.verdict import cannot_meet
@@ -75,6 +75,8 @@ class Bench:
             exercise(self.open(info))
         except (DeviceLost, UnusableEnvironment) as error:
             self.board.halt(info.name, Halt(isinstance(error, DeviceLost), str(error)))
+        except KernelFault as fault:
+            self.board.halt(info.name, Halt(True, f"{info.name} ({info.uuid}) was lost: {fault}"))
         return self.board.halted(info.name)
 
 

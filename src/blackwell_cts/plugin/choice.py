@@ -36,7 +36,7 @@ def choose(names: Sequence[str] | None, *, may_fall_back: bool) -> Choice:
 
 
 def exercise(device: Device) -> None:
-    """Raises UnusableEnvironment or DeviceLost unless the device can still do the least that a case asks."""
+    """Raises unless the device can still do the least that a case asks."""
     device.array(np.zeros(1, np.uint8)).numpy()
 
 

@@ -33,10 +33,7 @@ class Notes:
 
 
 NOTES = pytest.StashKey[Notes]()
-
-
-class Halted(pytest.skip.Exception):
-    """The device runs no more cases. It is a skip to pytest, which is quick, and "not run" to the verdict."""
+HALTED = pytest.StashKey[bool]()  # a skip to pytest, which is quick, but "not run" to the verdict
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,8 @@ def device(request: pytest.FixtureRequest, cts_device_info: DeviceInfo) -> Itera
     is_shared = info.is_hardware and bench.is_worker
     with bench.board.turn(info.name, alone=traits.exclusive) if is_shared else nullcontext():
         if halt := bench.board.halted(info.name):
-            raise Halted(f"{info.name} was lost" if halt.is_lost else f"{info.name} is unusable")
+            item.stash[HALTED] = True
+            pytest.skip(f"{info.name} was lost" if halt.is_lost else f"{info.name} is unusable")
         opened = bench.open(info)
         opened.strict = traits.in_suite or "strict_fences" in traits.markers
         opened.allow = frozenset(() if traits.in_suite else arguments(item, "allow"))

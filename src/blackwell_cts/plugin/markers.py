@@ -88,7 +88,7 @@ def _is_within(file: Path, folder: Path) -> bool:
 def _evidence(item: pytest.Function, target: str) -> Iterator[tuple[str, str]]:
     """The marks that apply, closest first. Among equals, one for a feature comes first, and then the weakest."""
     for marks in (item.callspec.marks, *(node.own_markers for node in reversed(item.listchain()))):
-        stated = [(mark.kwargs.get("when"), *mark.args) for mark in marks if mark.name == "evidence"]
+        stated = [(mark.kwargs.get("when"), mark.args[0], mark.args[1]) for mark in marks if mark.name == "evidence"]
         for when, grade, source in sorted(stated, key=lambda mark: (not mark[0], -list(GRADES).index(mark[1]))):
             if not when or arch.has(target, when):
                 yield grade, source

@@ -13,7 +13,7 @@ from blackwell_cts.errors import DeviceLost, Incomplete, KernelFault, UnusableEn
 from blackwell_cts.plugin import advice
 from blackwell_cts.plugin.bench import BENCH
 from blackwell_cts.plugin.board import Halt
-from blackwell_cts.plugin.fixtures import NOTES, Halted
+from blackwell_cts.plugin.fixtures import HALTED, NOTES
 from blackwell_cts.plugin.markers import TRAITS, arguments
 from blackwell_cts.report import picture
 from blackwell_cts.report.results import Failure, Outcome, SmMap
@@ -102,7 +102,7 @@ def _ending(item: pytest.Item, error: BaseException | None, report: pytest.TestR
         return (
             _ended(Outcome.OBSERVED, "it asserts nothing") if "observed" in traits.markers else _ended(Outcome.PASSED)
         )
-    if isinstance(error, Halted):
+    if HALTED in item.stash:
         return _ended(Outcome.NOT_RUN, str(error))
     if isinstance(error, Incomplete):
         return _ended(Outcome.INCOMPLETE, str(error))

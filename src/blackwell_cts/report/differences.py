@@ -122,7 +122,7 @@ def _ended_badly(source: Source) -> Difference:
 
 
 def _by_row(members: Sequence[Member], what: str, cases: Array, is_serious: bool) -> Iterator[Difference]:
-    for row in np.flatnonzero(cases.any(axis=1)):
+    for row in np.flatnonzero(cases.any(axis=1)).tolist():
         yield from _found(members[row], what, cases[row], is_serious)
 
 

@@ -91,16 +91,17 @@ def read_fleet(paths: Sequence[Path]) -> Fleet:
                 for name, value in named.items()
             }
             observations.add(np.fromiter(seen, np.int32), seen.values())
-    matrices = (rows.matrix(len(cases)) for rows in (outcomes, digests, exact))
     return Fleet(
-        sources,
-        unreadable,
-        members,
-        list(cases),
-        *matrices,
-        list(observed),
-        observations.matrix(len(observed)),
-        values.texts,
+        sources=sources,
+        unreadable=unreadable,
+        members=members,
+        cases=list(cases),
+        outcomes=outcomes.matrix(len(cases)),
+        digests=digests.matrix(len(cases)),
+        exact=exact.matrix(len(cases)),
+        observed=list(observed),
+        observations=observations.matrix(len(observed)),
+        values=values.texts,
     )
 
 

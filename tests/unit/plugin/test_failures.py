@@ -42,7 +42,7 @@ def test_a_failure_gives_its_section_its_evidence_and_a_command_that_runs_it_aga
     [
         ("gpu", "witness('Triton')", "assert False", "This GPU, its driver or NVRTC, and then the suite*(Triton)*"),
         ("gpu", "provisional()", "assert False", "The suite first*"),
-        ("gpu", "provisional()", "sm_map('tma', range(4), [2]); assert False", "This device: SM 2 failed*"),
+        ("gpu", "provisional()", "sm_map('tma', range(4), [2]); assert False", "This device*: SM 2 failed*"),
         (
             "gpu",
             "provisional()",
