@@ -116,9 +116,11 @@ class Kernel:
             raise LaunchError(f"shared={shared} is not within the {device.max_shared} bytes that {device.target} has")
         if repeat < 1:
             raise LaunchError(f"repeat={repeat} must be at least 1")
+        if not (timeout := device.timeout if timeout is None else timeout) > 0:
+            raise LaunchError(f"timeout={timeout} must be above 0")
         dimensions = self.signature.dimensions(grid, block, cluster)
         device.launches += 1
-        return device._launch(self, Launch(packed, *dimensions, int(shared), repeat, timeout or device.timeout))
+        return device._launch(self, Launch(packed, *dimensions, int(shared), repeat, timeout))
 
     def _plain(self, argument: object) -> object:
         if isinstance(argument, Buffer):

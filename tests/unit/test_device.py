@@ -65,7 +65,7 @@ def test_a_released_or_foreign_buffer_reaches_no_kernel(model):
     assert model.launches == 0
 
 
-@pytest.mark.parametrize("options", [{"shared": -1}, {"shared": 227 * 1024 + 1}, {"repeat": 0}])
+@pytest.mark.parametrize("options", [{"shared": -1}, {"shared": 227 * 1024 + 1}, {"repeat": 0}, {"timeout": -1}])
 def test_a_bad_launch_option_is_named(model, options):
     with pytest.raises(LaunchError, match=f"{next(iter(options))}="):
         model.compile(STORE).kernel("store").launch(model.output(1, np.int32), np.int32(7), **options)

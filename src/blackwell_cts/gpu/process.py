@@ -17,6 +17,7 @@ from blackwell_cts.gpu.messages import Call
 
 START_SECONDS = 120.0  # cuInit is slow on a node of eight GPUs without persistence mode
 END_SECONDS = 30.0
+_LONGEST_WAIT = 2e6  # seconds that a socket can be told to wait
 
 
 class NoAnswer(Exception):
@@ -41,7 +42,7 @@ class Process:
     def request(self, calls: Sequence[Call], seconds: float) -> Any:
         """Make the calls in order and return the last one's result. `seconds` bounds the child's silence."""
         try:
-            self._socket.settimeout(seconds)
+            self._socket.settimeout(min(seconds, _LONGEST_WAIT))
             pickle.dump(calls, self._stream, protocol=5)
             self._stream.flush()
             reply = pickle.load(self._stream)

@@ -76,7 +76,7 @@ def test_a_buffer_before_a_hole_works_to_its_last_byte(either):
 
 def test_repeat_runs_each_launch_and_gives_their_mean_time(either):
     values = either.array(np.zeros(32, np.uint32))
-    kernel(either, "add_step").launch(values, repeat=50)
+    kernel(either, "add_step").launch(values, repeat=50, timeout=np.inf)
     assert (values.numpy() == 50).all()
     assert kernel(either, "run_for").launch(np.uint64(2_000_000), repeat=3) > 0.0019
 
