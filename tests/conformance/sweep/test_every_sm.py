@@ -9,7 +9,7 @@ from .judge import assert_right_on_every_sm
 
 pytestmark = [pytest.mark.sweep, pytest.mark.exclusive]
 
-BOTH_VALUES_OF_EVERY_BIT = cases(inverted=[marked(False, pytest.mark.smoke), True])
+BOTH_VALUES_OF_EVERY_BIT = cases(inverted=[marked(False, pytest.mark.smoke), marked(True, pytest.mark.heavy)])
 
 
 @spec("ptx", "data-movement-and-conversion-instructions-cp-async-bulk-tensor")
@@ -23,7 +23,7 @@ def test_tma_loads_fill_shared_memory(device, sm_map, inverted):
 
 @spec("ptx", "data-movement-and-conversion-instructions-cp-async-bulk-tensor")
 @silicon("H200")
-@cases(inverted=[False, True])
+@cases(inverted=[False, marked(True, pytest.mark.heavy)])
 def test_tma_stores_copy_shared_memory_out(device, sm_map, inverted):
     words = probes.pattern(probes.shared_memory_shape(device), inverted)
 
