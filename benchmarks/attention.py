@@ -1,14 +1,16 @@
 """Time the suite's attention kernel beside cuDNN and FlashAttention-2, in one run on one GPU.
 
-    python benchmarks/attention.py [--gpu N]
+    python benchmarks/attention.py [--gpu N] [--launches N]
 
 The peers come through PyTorch, which the suite does not otherwise need. Every result is checked before it is timed.
 """
 
 import argparse
 import functools
+import itertools
 import statistics
 import sys
+import time
 
 import numpy as np
 
@@ -19,7 +21,8 @@ from blackwell_cts.reference.attention import attend
 
 BATCH, HEADS, TOKENS, DIM = SHAPE = 4, 16, 4096, 128
 CHECKED_ROWS = slice(None, None, 127)  # at least one query in every tile of every head
-ROUNDS, LAUNCHES = 7, 50
+REST_SECONDS = 0.3  # at its power limit, a GPU would charge each kernel for the one before
+WARM_UP = 3
 OURS = "blackwell-cts"
 PEERS = {"cuDNN": "CUDNN_ATTENTION", "FlashAttention-2": "FLASH_ATTENTION"}
 
@@ -48,8 +51,8 @@ class Peer:
         return self.o.float().cpu().numpy(), None
 
 
-def measure(torch, device, inputs, causal):
-    """Each kernel's TFLOP/s in each round. They take turns, so that all meet the same clocks and temperature."""
+def measure(torch, device, inputs, causal, launches):
+    """Each kernel's TFLOP/s, once for each order that they can run in."""
     kernels = {OURS: fmha.prepare(device, *inputs, causal=causal)}
     kernels |= {name: Peer(torch, backend, inputs, causal) for name, backend in PEERS.items()}
     expected = attend(*inputs, causal=causal, rows=CHECKED_ROWS)
@@ -61,14 +64,23 @@ def measure(torch, device, inputs, causal):
             assert_within(lse[:, :, CHECKED_ROWS], expected.lse, expected.lse_bound, f"{name}'s LSE")
 
     teraflop = 4 * BATCH * HEADS * TOKENS**2 * DIM / (2 if causal else 1) / 1e12
-    rounds = [{name: teraflop / kernel.launch(LAUNCHES) for name, kernel in kernels.items()} for _ in range(1 + ROUNDS)]
-    return {name: [rates[name] for rates in rounds[1:]] for name in kernels}  # the first round warms up
+    rates = {name: [] for name in kernels}
+    for order in itertools.permutations(kernels):
+        for name in order:
+            time.sleep(REST_SECONDS)
+            kernels[name].launch(WARM_UP)
+            rates[name].append(teraflop / kernels[name].launch(launches))
+    return rates
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--gpu", type=int, default=0, help="which visible GPU to use (default: 0)")
-    gpu = parser.parse_args().gpu
+    parser.add_argument("--launches", type=int, default=30, help="launches in each timing (default: 30)")
+    options = parser.parse_args()
+    gpu, launches = options.gpu, options.launches
+    if gpu < 0 or launches < 1:
+        parser.error("--gpu must be at least 0, and --launches at least 1")
     try:
         import torch.nn.attention
     except ModuleNotFoundError:
@@ -79,10 +91,10 @@ def main():
     with open_device(f"gpu:{gpu}") as device, torch.cuda.device(gpu):
         print(f"{device.info.product} ({device.target}), driver {device.info.driver}")
         print(f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
-        print(f"bf16, batch {BATCH}, {HEADS} heads, {TOKENS} tokens, dim {DIM}; {ROUNDS} rounds of {LAUNCHES} launches")
+        print(f"bf16, batch {BATCH}, {HEADS} heads, {TOKENS} tokens, dim {DIM}; {launches} launches a timing")
         print(f"\n{'mask':8}{'kernel':18}{'median TFLOP/s':>15}{'range':>13}{'ours / this':>13}")
         for causal in False, True:
-            rates = measure(torch, device, inputs, causal)
+            rates = measure(torch, device, inputs, causal, launches)
             for name, rate in rates.items():
                 median, spread = statistics.median(rate), f"{min(rate):.0f} to {max(rate):.0f}"
                 ratio = statistics.median(rates[OURS]) / median

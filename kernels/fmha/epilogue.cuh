@@ -81,7 +81,8 @@ class Epilogue {
       float* row = problem.split_o + output_row(work, r) * DIM + column + Fragment::first_column();
 #pragma unroll
       for (int i = 0; i < PANEL_REGISTERS; i += 2)
-        if (Fragment::row_of(i) == r) *reinterpret_cast<float2*>(row + Fragment::column_of(i)) = {values[i], values[i + 1]};
+        if (Fragment::row_of(i) == r)
+          *reinterpret_cast<float2*>(row + Fragment::column_of(i)) = {values[i], values[i + 1]};
     }
     __syncwarp();
   }

@@ -27,6 +27,32 @@ class Softmax {
     }
   }
 
+  // Each row's maximum once it takes in these scores, times a positive factor.
+  template <int count>
+  DEVICE void find_maxima(float (&maxima)[ROWS], const float (&scores)[count], float factor) const {
+    constexpr int CHAINS = 4;  // that do not wait for each other; each keeps to one row
+    float chains[CHAINS];
+#pragma unroll
+    for (int i = 0; i < count; ++i) chains[i % CHAINS] = i < CHAINS ? scores[i] : fmaxf(chains[i % CHAINS], scores[i]);
+#pragma unroll
+    for (int r = 0; r < ROWS; ++r) {
+      float largest = totals[r].max;
+#pragma unroll
+      for (int i = 0; i < CHAINS; ++i)
+        if (Fragment::row_of(i) == r) largest = fmaxf(largest, chains[i] * factor);
+      maxima[r] = across_row(largest, [](float a, float b) { return fmaxf(a, b); });
+    }
+  }
+
+  // Whether the scale can wait for the fma that subtracts the maximum. If it is not positive it would misplace the
+  // maximum; and what a huge maximum lost in rounding would come back in the exponent, and overflow.
+  DEVICE bool can_fuse(const float (&maxima)[ROWS]) const {
+    bool safe = scale_log2 > 0;
+#pragma unroll
+    for (int r = 0; r < ROWS; ++r) safe &= fabsf(maxima[r]) < 1024;
+    return __all_sync(~0u, safe);
+  }
+
   float scale_log2;
   i32 seen_by_all;  // keys that every query of the tile sees
   i32 seen[ROWS];   // keys that each row sees, less first_column()
@@ -43,28 +69,28 @@ class Softmax {
   }
 
   // Turns a tile of scores into weights, relative to the largest score so far.
-  // The scale comes first and is rounded by itself. So it may be zero or negative, and however large the scores are,
-  // the largest has a weight of exactly 1. Fusing it into the subtraction would keep neither.
   template <int count>
   DEVICE void update(float (&scores)[count], i32 first_key) {
+    float factor = scale_log2, maxima[ROWS];
+    find_maxima(maxima, scores, factor);
+    const bool is_edge = first_key + TILE_KEYS > seen_by_all;
+    if (!can_fuse(maxima) || is_edge) {  // the rare, careful way: scale first, mask, and look again
 #pragma unroll
-    for (int i = 0; i < count; ++i) scores[i] = __fmul_rn(scores[i], scale_log2);
-    if (first_key + TILE_KEYS > seen_by_all) mask(scores, first_key);
+      for (int i = 0; i < count; ++i) scores[i] = __fmul_rn(scores[i], factor);
+      factor = 1;
+      mask(scores, first_key);
+      find_maxima(maxima, scores, factor);
+    }
 
 #pragma unroll
     for (int r = 0; r < ROWS; ++r) {
-      float top = totals[r].max;
-#pragma unroll
-      for (int i = 0; i < count; ++i)
-        if (Fragment::row_of(i) == r) top = fmaxf(top, scores[i]);
-      top = across_row(top, [](float a, float b) { return fmaxf(a, b); });
-      correction[r] = ex2(totals[r].max - top);
-      totals[r] = {top, totals[r].sum * correction[r]};
+      correction[r] = ex2(totals[r].max - maxima[r]);
+      totals[r] = {maxima[r], totals[r].sum * correction[r]};
     }
 #pragma unroll
     for (int i = 0; i < count; ++i) {
       Total& total = totals[Fragment::row_of(i)];
-      scores[i] = ex2(scores[i] - total.max);
+      scores[i] = ex2(fmaf(scores[i], factor, -total.max));
       total.sum += scores[i];
     }
   }
@@ -91,7 +117,7 @@ class Softmax {
 };
 
 template <int count>
-DEVICE void pack_weights(u32* packed, const float (&weights)[count]) {
+DEVICE void pack_weights(u32 (&packed)[count / 2], const float (&weights)[count]) {
 #pragma unroll
   for (int i = 0; i < count; i += 2) packed[i / 2] = pack(weights[i], weights[i + 1]);
 }

@@ -1,7 +1,7 @@
 // Attention on Blackwell: four warps for softmax, one for the MMAs and one for loads. S, P and O live in tensor memory.
 //
-//   loads ──Q, K──► MMA ──S──► softmax ──P──► MMA ──O──► softmax ──► global memory
-//     └────────────────────────V──────────────┘
+//   loads --Q, K--> MMA --S--> softmax --P--> MMA --O--> softmax --> global memory
+//     `-----------------------V---------------^
 //
 // S has two stages, so the next tile's Q K^T runs under this tile's softmax. Every hand-over of tensor memory is
 // one of the ISA's canonical patterns: a commit, or a wait and a fence, before the barrier, and a fence after it.

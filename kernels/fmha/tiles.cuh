@@ -59,10 +59,14 @@ DEVICE void acquire_host_map(const TensorMap* map) {
 DEVICE void load_inputs(Inputs& inputs, const Problem& problem, const TensorMap* q_map, const TensorMap* k_map) {
   Pipeline q_ring(inputs.q_ring);
   Pipeline kv_ring(inputs.kv_ring);
+  const TensorMap* v_map = nullptr;
 
   for_each_work(problem, [&](const Work& work) {
     if (work.tiles == 0) return;
-    const TensorMap* v_map = problem.v_maps + work.batch;
+    if (v_map != problem.v_maps + work.batch) {
+      v_map = problem.v_maps + work.batch;
+      acquire_host_map(v_map);
+    }
     const auto load_k = [&](i32 tile) {
       const Stage stage = kv_ring.take_empty();
       KTile::load(inputs.address(stage), k_map, work.first_key(tile), 0, work.kv_head, work.batch, stage.full);
@@ -76,7 +80,6 @@ DEVICE void load_inputs(Inputs& inputs, const Problem& problem, const TensorMap*
     load_k(0);
     const Stage q = q_ring.take_empty();
     QTile::load(shared_address(inputs.q), q_map, work.first_query, 0, work.head, work.batch, q.full);
-    acquire_host_map(v_map);
 #pragma unroll 1
     for (i32 tile = 0; tile < work.tiles; ++tile) {
       if (tile + 1 < work.tiles) load_k(tile + 1);

@@ -1,7 +1,7 @@
 // Attention on Hopper: one thread loads, and two warpgroups each take 64 queries, with S, P and O in registers.
 //
 // A warpgroup issues the next tile's Q K^T together with this tile's P V, and computes that softmax while P V runs.
-// The two take turns to issue, so that one's products also run under the other's softmax.
+// The other warpgroup's products fill the gaps. Making the two take strict turns was no faster.
 #include "epilogue.cuh"
 #include "softmax.cuh"
 #include "wgmma.cuh"
@@ -27,7 +27,7 @@ struct Fragment {
 };
 
 using Scores = float[TILE_KEYS / 2];
-using Weights = u32[TILE_KEYS / MMA_K][4];  // packed in pairs, an accumulator is laid out as operand A
+using Weights = u32[TILE_KEYS / 4];  // packed in pairs, an accumulator is laid out as operand A
 using Output = float[DIM / 2];
 
 // Starts S = Q K^T.
@@ -46,12 +46,13 @@ DEVICE void issue_scores(Scores& s, u32 q_rows, u32 k_tile) {
 DEVICE void issue_output(Output& o, Weights& p, u32 v_tile) {
   const u64 v = wgmma_descriptor(v_tile, V_LEADING_OFFSET, VTile::STRIDE_OFFSET, ROW_BYTES);
   pin_registers(o);
-#pragma unroll
-  for (auto& step : p) pin_registers(step);
+  pin_registers(p);
   wgmma_fence();
 #pragma unroll
-  for (int key = 0; key < TILE_KEYS; key += MMA_K)
-    wgmma_mma_async<TYPE, WgmmaOptions{.mn_major_b = !V_TRANSPOSED}>(o, p[key / MMA_K], v + (v_at_key(key) >> 4), true);
+  for (int key = 0; key < TILE_KEYS; key += MMA_K) {
+    const u32 a[] = {p[key / 4], p[key / 4 + 1], p[key / 4 + 2], p[key / 4 + 3]};
+    wgmma_mma_async<TYPE, WgmmaOptions{.mn_major_b = !V_TRANSPOSED}>(o, a, v + (v_at_key(key) >> 4), true);
+  }
   wgmma_commit_group();
 }
 
@@ -68,10 +69,6 @@ DEVICE void complete(float (&result)[count], Stage operand) {
   release(operand);
 }
 
-// Named barriers 1 and 2, each of which one warpgroup waits at and the other opens.
-DEVICE void wait_for_turn(u32 warpgroup) { bar_sync(1 + warpgroup, CONSUMERS); }
-DEVICE void pass_turn(u32 warpgroup) { bar_arrive(2 - warpgroup, CONSUMERS); }
-
 DEVICE void consume(Shared& shared, const Problem& problem, const TensorMap* o_map, u32 warpgroup) {
   Inputs& inputs = shared.inputs;
   Pipeline q_ring(inputs.q_ring);
@@ -79,7 +76,6 @@ DEVICE void consume(Shared& shared, const Problem& problem, const TensorMap* o_m
   Epilogue<Fragment> epilogue(shared.staging, problem, o_map);
   const u32 q_rows = shared_address(inputs.q) + QTile::at_row(64 * warpgroup);
 
-  if (warpgroup == 1) pass_turn(warpgroup);
   for_each_work(problem, [&](const Work& work) {
     Softmax<Fragment> softmax(problem, work);
     Output o = {};
@@ -90,24 +86,22 @@ DEVICE void consume(Shared& shared, const Problem& problem, const TensorMap* o_m
       issue_scores(s, q_rows, inputs.address(first_k));
       complete<0>(s, first_k);
       softmax.update(s, work.first_key(0));
-      pack_weights(p[0], s);
+      pack_weights(p, s);
       Stage next = kv_ring.take_full();  // the next K, or the last V
 
 #pragma unroll 1
       for (i32 tile = 1; tile < work.tiles; ++tile) {
         const Stage k = next;
-        wait_for_turn(warpgroup);
         issue_scores(s, q_rows, inputs.address(k));
         const Stage v = kv_ring.take_full();
         issue_output(o, p, inputs.address(v));
-        pass_turn(warpgroup);
 
         complete<1>(s, k);
         softmax.update(s, work.first_key(tile));
         pin_registers(s);
         next = kv_ring.take_full();  // here, its branch keeps ptxas from lifting the next wait above the softmax
         complete<0>(o, v);
-        pack_weights(p[0], s);
+        pack_weights(p, s);
         if (softmax.must_rescale()) softmax.rescale(o);
       }
 
@@ -122,7 +116,6 @@ DEVICE void consume(Shared& shared, const Problem& problem, const TensorMap* o_m
       epilogue.store_panel(work, softmax.totals, &o[column / 2], column);
     epilogue.store_lse(work, softmax.totals);
   });
-  if (warpgroup == 0) wait_for_turn(warpgroup);  // takes the last turn that was passed
   epilogue.drain();
 }
 

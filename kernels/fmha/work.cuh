@@ -30,19 +30,16 @@ DEVICE i32 keys_seen(const Problem& problem, const Work& work, i32 query) {
   return problem.causal ? work.length - max(later_queries, 0) : work.length;
 }
 
-// Items go by groups of heads, whose K and V then stay in L2. In a group the last queries, which see most keys, go first.
-DEVICE Work work_item(const Problem& problem, u32 item, u32 query_tiles, u32 streams) {
-  constexpr u32 GROUP = 8;
-  const u32 group_start = item / query_tiles / GROUP * GROUP, group_size = min(GROUP, streams - group_start);
-  const u32 in_group = item - group_start * query_tiles;
-  const u32 stream = group_start + in_group % group_size;
-
+// Items go head by head, so that K and V stay in L2. A head's tiles of queries go last, first, last but one, second,
+// and so on: under a causal mask every two in a row then cost the same.
+DEVICE Work work_item(const Problem& problem, u32 item, u32 query_tiles) {
+  const u32 stream = item / query_tiles, turn = item % query_tiles;
   Work work;
   work.split = stream % problem.splits;
   work.head = stream / problem.splits % problem.heads;
   work.batch = stream / problem.splits / problem.heads;
   work.kv_head = work.head / problem.heads_per_kv;
-  work.first_query = (query_tiles - 1 - in_group / group_size) * TILE_QUERIES;
+  work.first_query = (turn % 2 ? turn / 2 : query_tiles - 1 - turn / 2) * TILE_QUERIES;
   work.length = problem.lengths[work.batch];
 
   const u32 keys = max(keys_seen(problem, work, work.first_query + TILE_QUERIES - 1), 0);
@@ -53,14 +50,17 @@ DEVICE Work work_item(const Problem& problem, u32 item, u32 query_tiles, u32 str
   return work;
 }
 
-// Blocks are persistent, and every role of a block walks the same items. They are dealt back and forth, to even the load.
+// Blocks are persistent, and all the roles of a block walk the same items. Each round deals every block two in a row;
+// a short last round deals as few pairs as it can.
 template <typename Visit>
 DEVICE void for_each_work(const Problem& problem, Visit visit) {
   const u32 query_tiles = (problem.queries + TILE_QUERIES - 1) / TILE_QUERIES;
-  const u32 streams = problem.batch * problem.heads * problem.splits;
-  for (u32 round = 0;; ++round) {
-    const u32 item = round * gridDim.x + (round % 2 ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
-    if (item >= streams * query_tiles) return;
-    visit(work_item(problem, item, query_tiles, streams));
+  const u32 items = problem.batch * problem.heads * problem.splits * query_tiles;
+  for (u32 round = 0; round < items; round += 2 * gridDim.x) {
+    const u32 pairs = max(items - round, gridDim.x) - gridDim.x;
+    const u32 first = round + blockIdx.x + min(blockIdx.x, pairs);
+    const u32 end = min(first + (blockIdx.x < pairs ? 2 : 1), items);
+#pragma unroll 1
+    for (u32 item = first; item < end; ++item) visit(work_item(problem, item, query_tiles));
   }
 }

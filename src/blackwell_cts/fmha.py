@@ -231,7 +231,7 @@ def _check_options(scale: Any, causal: object, splits: object) -> None:
             or not hasattr(scale, "__float__")
         ):
             raise TypeError(f"scale={scale!r} must be a real number or None")
-        if not abs(float(scale)) <= _LARGEST_SCALE:
+        if not abs(scale if isinstance(scale, int) else float(scale)) <= _LARGEST_SCALE:
             raise ValueError(f"scale={scale} must be finite, and at most {_LARGEST_SCALE:.3g} in size")
     if not isinstance(causal, numbers.Integral | np.bool_) or causal not in (0, 1):
         raise TypeError(f"causal={causal!r} must be True or False")

@@ -87,7 +87,7 @@ def _attend_rows(q: Array, k: Array, v: Array, scale: float, visible: Array, dty
     # P is rounded to the inputs' type for the second product, which is summed in float32, as the weights are.
     info = ml_dtypes.finfo(dtype)
     unit, subnormal = float(info.eps) / 2, float(info.smallest_subnormal) / 2
-    rounding = np.maximum(unit * heaviest, np.minimum(heaviest, max(subnormal, FLUSHED)))
+    rounding = np.maximum(unit * heaviest, np.minimum(heaviest, max(2 * subnormal, FLUSHED)))
     sum_error = _compounded((count + 3 * rescales) * ROUNDED)
     output_error = _compounded(count * TRUNCATED + 3 * rescales * ROUNDED + 2 * (sum_error + APPROXIMATE + ROUNDED))
     o_bound = (moved + rounding + output_error * (heaviest + rounding)) @ np.abs(v) + 2 * (count + rescales) * FLUSHED

@@ -4,10 +4,15 @@ import pytest
 
 from blackwell_cts import fmha
 from blackwell_cts.compare import assert_within
-from blackwell_cts.marks import needs, provisional
+from blackwell_cts.marks import needs, provisional, silicon
 from blackwell_cts.reference.attention import attend
 
-ATTENTION = [pytest.mark.fmha, needs("attention"), provisional("the tcgen05 kernel has run only on the model")]
+ATTENTION = [
+    pytest.mark.fmha,
+    needs("attention"),
+    silicon("H200", when="wgmma"),
+    provisional("the tcgen05 kernel has run only on the model", when="tcgen05"),
+]
 
 
 def check_forward(device, q, k, v, *, splits=1, **options):

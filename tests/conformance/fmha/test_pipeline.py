@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 from blackwell_cts import fmha
 from blackwell_cts.compare import assert_same_bits, assert_within
@@ -21,8 +22,11 @@ heavy = pytest.mark.heavy
 def test_each_block_takes_items_of_many_lengths_in_turn(device, dim, splits):
     batch = 3 * device.info.sm_count + 1
     lengths = np.random.default_rng(0).choice([0, 1, 128, 200, 300, 520], batch)
+    q, _, _ = random_inputs(17, 1, batch=batch, dim=dim)
+    _, *memory = random_inputs(1, 519 + batch, dim=dim)
+    k, v = (sliding_window_view(x[0, 0], (520, dim)) for x in memory)  # each entry starts a key later
 
-    check_forward(device, *random_inputs(17, 520, batch=batch, dim=dim), kv_lengths=lengths, splits=splits)
+    check_forward(device, q, k, v, kv_lengths=lengths, splits=splits)
 
 
 @cases(
@@ -31,7 +35,7 @@ def test_each_block_takes_items_of_many_lengths_in_turn(device, dim, splits):
     marked({"dim": 256, "dtype": bfloat16, "causal": True, "splits": 1}, heavy),
 )
 def test_repeated_launches_give_the_same_bits(device, repeats, dim, dtype, causal, splits):
-    q, k, v = random_inputs(260, 390, heads=device.info.sm_count // 2, dim=dim, dtype=dtype)
+    q, k, v = random_inputs(260, 390, heads=device.info.sm_count // 3 + 1, dim=dim, dtype=dtype)
     attention = fmha.prepare(device, q, k, v, causal=causal, splits=splits)
     attention.launch()
     first = attention.result()

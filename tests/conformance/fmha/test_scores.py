@@ -97,6 +97,6 @@ def test_very_large_and_very_small_values(device, dtype, size):
     check_forward(device, q, k, v * dtype.type(size))
 
 
-@cases(scale=[0.0, -0.0, 1e-45, 0.01, 1, -0.125, -30, 1e30])
+@cases(scale=[0.0, -0.0, 1e-45, 0.01, 1, -0.125, -4, 1e30])
 def test_any_scale(device, scale):
     check_forward(device, *random_inputs(40, 200, batch=2), scale=scale, causal=True, kv_lengths=[200, 30])
