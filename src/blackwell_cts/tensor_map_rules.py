@@ -5,7 +5,6 @@ import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import fields as fields_of
 
-from blackwell_cts import arch
 from blackwell_cts.errors import TensorMapError
 from blackwell_cts.tensor_map import ELEMENT_BITS, ENUMS, Im2col, Im2colWide, MapFields, Tiled
 
@@ -44,7 +43,9 @@ def violations(fields: MapFields, target: str) -> list[str]:
     if not lowest <= fields.rank <= 5:
         reason = f" with interleave={fields.interleave}" if isinstance(fields, Tiled) and lowest == 3 else ""
         return [f"dims={list(fields.dims)} has rank {fields.rank}, which must be {lowest} to 5{reason}"]
-    broken = [*_features(fields, target), *_tensor(fields), *_element_strides(fields), *_formats(fields)]
+    broken = [*_tensor(fields), *_element_strides(fields), *_formats(fields)]
+    if target == "sm_90a":
+        broken += [f"{field} needs {need}, which {target} lacks" for need, field in blackwell_features(fields).items()]
     if isinstance(fields, Tiled):
         broken += _tiled(fields)
     elif isinstance(fields, Im2col | Im2colWide):
@@ -100,14 +101,13 @@ def _within(name: str, values: Sequence[int] | int, lowest: int, highest: int) -
             yield f"{label}={value} must be {lowest} to {highest}"
 
 
-def _features(fields: MapFields, target: str) -> Iterator[str]:
+def blackwell_features(fields: MapFields) -> dict[str, str]:
+    """The features that a map needs beyond Hopper's, each with the field that needs it."""
     wanted = {
-        "tma_packed_types": (ELEMENT_BITS[fields.dtype] < 8, f"dtype={fields.dtype}"),
-        "tma_atom_swizzle": ("ATOM" in fields.swizzle, f"swizzle={fields.swizzle}"),
+        "tma_packed_types": f"dtype={fields.dtype}" * (ELEMENT_BITS[fields.dtype] < 8),
+        "tma_atom_swizzle": f"swizzle={fields.swizzle}" * ("ATOM" in fields.swizzle),
     }
-    for feature, (used, what) in wanted.items():
-        if used and not arch.has(target, feature):
-            yield f"{what} needs {feature}, which {target} lacks"
+    return {feature: field for feature, field in wanted.items() if field}
 
 
 def _tensor(fields: MapFields) -> Iterator[str]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blackwell_cts.formats import Array
-from blackwell_cts.reference.tma_values import Image, fill, pack_sixes, reduce, round_tf32
+from blackwell_cts.reference.tma_values import Image, converted, fill, pack_sixes, reduce
 from blackwell_cts.tensor_map import ELEMENT_BITS, Im2col, Im2colWide, MapFields, Tiled
 
 OUTSIDE = -1  # the position of a byte that is not in the tensor
@@ -70,10 +70,7 @@ def load(copy: Copy, reading: Reading = USUAL) -> Image:
     """The window after a load."""
     sources = _sources(copy, reading)
     outside = sources == OUTSIDE
-    rows = Image.certain(copy.memory[sources])
-    if copy.map.dtype.startswith("TFLOAT32"):
-        rows = round_tf32(rows.bytes)
-    rows = fill(rows, outside, copy.map.oob_fill)
+    rows = fill(converted(copy.memory[sources], copy.map.dtype, is_load=True), outside, copy.map.oob_fill)
     if copy.map.dtype.endswith("ALIGN16B"):
         rows = _pad_groups(rows, 2 * ELEMENT_BITS[copy.map.dtype])
     return Image.certain(copy.window).updated(_places(copy, rows.bytes.shape, reading), rows)
@@ -88,9 +85,10 @@ def store(copy: Copy, operation: str | None = None, reading: Reading = USUAL) ->
         rows = pack_sixes(copy.window[_places(copy, (len(targets), 128), reading)])
     else:
         rows = copy.window[_places(copy, targets.shape, reading)]
-    new = Image.certain(rows[written])
     if operation:
-        new = reduce(operation, copy.map.dtype, copy.memory[targets[written]], new.bytes)
+        new = reduce(operation, copy.map.dtype, copy.memory[targets[written]], rows[written])
+    else:
+        new = converted(rows[written], copy.map.dtype, is_load=False)
     return Image.certain(copy.memory).updated(targets[written], Image(new.bytes, new.open | ~within[written]))
 
 

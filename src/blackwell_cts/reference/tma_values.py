@@ -19,6 +19,7 @@ NUMBERS = {
     "FLOAT64": formats.float64,
     **dict.fromkeys(("FLOAT32", "FLOAT32_FTZ", "TFLOAT32", "TFLOAT32_FTZ"), formats.float32),
 }
+_ROUNDINGS = (np.floor, np.rint, np.ceil)
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,17 @@ def fill(rows: Image, outside: Array, mode: str) -> Image:
     return Image(np.where(outside, filler, rows.bytes), np.where(outside, is_nan, rows.open))
 
 
-def round_tf32(data: Array) -> Image:
-    """The ISA does not say how a load makes tf32. Hopper rounds to nearest even, and has one NaN."""
-    is_nan = np.isnan(data.view(np.float32))
-    rounded = (np.rint(data.view(np.uint32) / 2**13).astype(np.uint64) << 13).astype(np.uint32)
-    return Image.of_elements(np.where(is_nan, np.uint32(0x7FFFE000), rounded), is_nan | (rounded != data.view("u4")))
+def converted(data: Array, dtype: str, is_load: bool) -> Image:
+    """The ISA does not say what a copy does to tf32 and _FTZ types. Hopper only rounds tf32 loads, to nearest even."""
+    if not dtype.startswith("TF") and not dtype.endswith("FTZ"):
+        return Image.certain(data)
+    words, is_nan = data.view(np.uint32), np.isnan(data.view(np.float32))
+    may_change = np.where(is_nan | _is_subnormal(data.view(np.float32)), np.uint32(2**32 - 1), np.uint32(0))
+    if dtype.startswith("TF"):
+        below, nearest, above = ((way(words / 2**13).astype("u8") << 13).astype("u4") for way in _ROUNDINGS)
+        may_change |= words ^ below | words ^ above
+        words = np.where(is_nan, np.uint32(0x7FFFE000), nearest) if is_load else words
+    return Image(words.view(np.uint8), may_change.view(np.uint8) != 0)
 
 
 def pack_sixes(rows: Array) -> Array:

@@ -53,3 +53,23 @@ def test_bytes_expected_from_another_block_hold_the_phase_open(device, cluster):
     kernel(device, "remote_bytes").launch(done, grid=cluster, cluster=cluster, block=1)
 
     assert_same_bits(done.numpy(), np.array([0, 1], np.uint32), "completion before and after the bytes")
+
+
+@spec("ptx", "parallel-synchronization-and-communication-instructions-cp-async-mbarrier-arrive")
+@cases(noinc=[False, True])
+def test_a_phase_waits_for_the_copies_that_it_tracks(device, repeats, noinc):
+    tracked_copy = device.module("sync/signals.cu").kernel("tracked_copy")
+
+    assert_always_copies(device, lambda words, out: tracked_copy.launch(words, out, np.uint32(noinc)), 128, repeats(50))
+
+
+@spec("ptx", "parallel-synchronization-and-communication-instructions-mbarrier-tracking-async-operations")
+@cases(instruction=["st.async", "red.async"], cluster=[2, 4, 8])
+def test_words_sent_to_another_block_count_on_its_barrier(device, instruction, cluster):
+    words, adds = np.arange(32 * cluster, dtype=np.uint32).reshape(cluster, 32) ** 2, instruction == "red.async"
+    out = device.output(words.shape, np.uint32)
+
+    to_next_block = device.module("sync/signals.cu").kernel("to_next_block")
+    to_next_block.launch(device.array(words), out, np.uint32(adds), grid=cluster, cluster=cluster)
+
+    assert_same_bits(out.numpy(), np.roll(words, 1, axis=0) + words * adds)

@@ -10,6 +10,7 @@ from blackwell_cts.reference import tma
 from blackwell_cts.tensor_map import Im2col, Im2colWide
 
 NARROW_ROWS_SEEN_ON = ("sm_90a", "sm_103a")
+FLIP_READINGS = [tma.Reading(flip_odd_lines=odd) for odd in (True, False)]
 
 
 def kernel(device, name, **strings):

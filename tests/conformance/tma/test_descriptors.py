@@ -9,7 +9,7 @@ from blackwell_cts.marks import cases, needs, provisional, silicon, spec
 from blackwell_cts.tensor_map import ENUMS
 
 from .copies import SWIZZLES, TYPES, coded, tiled
-from .launch import assert_loaded, encode, frame_of, kernel, run
+from .launch import FLIP_READINGS, assert_loaded, encode, frame_of, kernel, run
 
 pytestmark = [pytest.mark.tma, silicon("H200")]
 
@@ -160,9 +160,12 @@ def test_a_whole_map_can_be_built_from_zeros(device, space):
     {"old": "128B_ATOM_64B", "new": "128B", "atomicity": 0},
     {"old": "128B", "new": "128B_ATOM_32B", "atomicity": 1},
     {"old": "128B_ATOM_32B_FLIP_8B", "new": "128B_ATOM_32B", "atomicity": 1},
+    {"old": "128B", "new": "128B_ATOM_32B_FLIP_8B", "atomicity": 2},
 )
 def test_replacing_the_swizzle_atomicity(device, space, old, new, atomicity):
     copy = tiled("UINT32", (32, 16), box=(32, 16), swizzle=new)
     before, edits = replace(copy.map, swizzle=old), [("atomicity", 0, atomicity)]
 
-    assert_loaded(device, load_after_edits(device, copy, space, before, edits, ATOMICITY=1), copy)
+    shared = load_after_edits(device, copy, space, before, edits, ATOMICITY=1)
+
+    assert_loaded(device, shared, copy, FLIP_READINGS)

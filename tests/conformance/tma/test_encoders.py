@@ -152,7 +152,7 @@ def test_a_rule_of_the_wide_encoder(device, field, limit, past, given):
     assert_limit(device, "wide", field, limit, past, given)
 
 
-@cases(
+UNDOCUMENTED = cases(
     {"encoder": "tiled", "field": "box_2", "limit": 228, "past": 229, "given": Given(row=256, box_1=4)},
     {"encoder": "im2col", "field": "pixels", "limit": 912, "past": 913, "given": Given(row=256)},
     {"encoder": "tiled", "field": "row", "limit": 16, "past": 8, "given": Given(interleave="16B")},
@@ -162,12 +162,18 @@ def test_a_rule_of_the_wide_encoder(device, field, limit, past, given):
     {"encoder": "tiled", "field": "dtype", "limit": "UINT8", "past": "16U4_ALIGN8B", "given": Given(row=128)},
     {"encoder": "tiled", "field": "swizzle", "limit": "128B", "past": "128B_ATOM_32B", "given": Given()},
 )
-def test_a_refusal_that_the_manual_does_not_promise(device, observe, encoder, field, limit, past, given):
-    accepted = accepts(device, legal(encoder, **given | {field: past}))
 
-    observe("accepted", accepted)
-    assert not (accepted and device.has("tma_hopper_only"))
-    assert accepts(device, legal(encoder, **given | {field: limit}))
+
+@needs("tma_hopper_only")
+@UNDOCUMENTED
+def test_a_rule_that_only_hoppers_driver_is_known_to_have(device, encoder, field, limit, past, given):
+    assert_limit(device, encoder, field, limit, past, given)
+
+
+@pytest.mark.observed
+@UNDOCUMENTED
+def test_whether_this_driver_shares_such_a_rule(device, observe, encoder, field, limit, past, given):
+    observe("accepted", [accepts(device, legal(encoder, **given | {field: value})) for value in (limit, past)])
 
 
 @pytest.mark.observed

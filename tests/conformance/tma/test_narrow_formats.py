@@ -3,10 +3,9 @@
 import pytest
 
 from blackwell_cts.marks import cases, marked, needs, spec, witness
-from blackwell_cts.reference.tma import Reading
 
 from .copies import tiled
-from .launch import assert_loaded, assert_stored, load, store
+from .launch import FLIP_READINGS, assert_loaded, assert_stored, load, store
 
 pytestmark = pytest.mark.tma
 
@@ -30,7 +29,7 @@ def test_a_load_keeps_32_byte_atoms_whole(device, dtype, offset):
 def test_the_8_byte_flip_swaps_halves_on_every_other_line(device, observe, offset):
     copy = tiled("UINT16", (64, 12), (64, 11), swizzle="128B_ATOM_32B_FLIP_8B", offset=offset)
 
-    reading = assert_loaded(device, load(device, copy), copy, [Reading(flip_odd_lines=odd) for odd in (True, False)])
+    reading = assert_loaded(device, load(device, copy), copy, FLIP_READINGS)
 
     observe("odd lines are the flipped ones", reading.flip_odd_lines)
 

@@ -175,7 +175,7 @@ def test_tf32_loads_give_a_neighbouring_tf32(device, observe, dtype):
 
     assert_loaded(device, shared, copy)
     got, normal = shared.view(np.uint32)[: words.size], (words >> 23 & 0xFF) % 255 != 0
-    assert np.isin((got >> 13)[normal] - (words >> 13)[normal], (0, 1)).all()
+    assert np.isin((got >> 13)[normal] - (words >> 13)[normal], (0, 1)).all(), "not within one tf32 step"
     observe("tf32 rounds as on Hopper", np.array_equal(shared, tma.load(copy).bytes))
 
 

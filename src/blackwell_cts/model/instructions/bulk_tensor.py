@@ -20,10 +20,10 @@ _KINDS = {"U": "u", "I": "s", "F": "f", "T": "f", "B": "bf"}  # by the first let
 class _Box:
     """The operand `[map, {coordinates}]`, with the im2col operand at `info_at` if the mode has one."""
 
-    def __init__(self, op: Op, position: int, info_at: int | None) -> None:
+    def __init__(self, op: Op, position: int, info_at: int | None, to_cluster: bool = False) -> None:
         self.rank, self.mode = int(op.need("1d", "2d", "3d", "4d", "5d")[0]), op.take(*legality.MODES) or "tile"
         self.stores, self.reduction, self.target = info_at is None, op.take(*OPERATIONS), op.symbols.target
-        operand = op.operands[position]
+        self.to_cluster, operand = to_cluster, op.operands[position]
         assert isinstance(operand, Address)
         self.address, self.at = op.scalar(operand, "address"), [op.scalar(at, "s32") for at in operand.coordinates]
         info = op.items(info_at) if info_at and self.mode.startswith("im2col") else ()
@@ -33,7 +33,7 @@ class _Box:
         """The box's chunks when its tile lies at a shared offset."""
         fields = read_tensor_map(warp, self.address(warp, lane))
         at, info = ([read(warp, lane) for read in readers] for readers in (self.at, self.info))
-        request = walk.Request(self.mode, at, info, self.stores, self.reduction)
+        request = walk.Request(self.mode, at, info, self.stores, self.reduction, self.to_cluster)
         for problem in legality.problems(fields, request, self.rank, self.target):
             warp.fault("illegal-instruction", problem)
         assert isinstance(fields, Tiled | Im2col | Im2colWide)
@@ -58,7 +58,7 @@ def bulk_tensor(op: Op) -> Step:
 
 
 def _load(op: Op, space: str) -> Start:
-    to, operand = op.scalar(0, "address"), _Box(op, 1, info_at=3)
+    to, operand = op.scalar(0, "address"), _Box(op, 1, info_at=3, to_cluster=space == "shared::cluster")
     destinations = transfer.destinations(op, space, 2, 4 if operand.info else 3)
 
     def start(warp: Warp, lane: int) -> None:

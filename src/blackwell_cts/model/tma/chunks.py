@@ -28,7 +28,7 @@ class Chunks:
         rows = np.full((len(self.inside), CHUNK), _PADDING, np.uint8)
         rows[self.inside > 0, : self.size] = fetched.reshape(-1, self.size)
         if self.fields.dtype.startswith("TFLOAT32"):
-            rows = rounded_to_tf32(rows.view(np.uint32)).view(np.uint8)
+            rows = _rounded_to_tf32(rows.view(np.uint32)).view(np.uint8)
         fill = np.full(CHUNK // 2, NAN_FILL * (self.fields.oob_fill == "NAN"), np.uint16).view(np.uint8)
         place = np.arange(CHUNK)
         return self._flip(np.where((place >= self.inside[:, None]) & (place < self.size), fill, rows))
@@ -48,24 +48,20 @@ class Chunks:
 def cut(fields: MapFields, rows: Array, elements: int, shared: int) -> Chunks:
     """Cut up rows of `elements` that start at the coordinates `rows`, and lay them out from the offset `shared`."""
     bits = 8 * slice_bytes(fields) or ELEMENT_BITS[fields.dtype]
-    size = 2 * bits if fields.dtype.endswith("ALIGN16B") and bits < 8 else CHUNK
+    size = 2 * bits if fields.dtype.endswith("ALIGN16B") and not slice_bytes(fields) else CHUNK
     count = (slice_bytes(fields) or elements * bits // 8) // size
     position = rows[:, :1] * bits // 8 + size * np.arange(count)
     outer = rows[:, 1:]
     is_inside = ((outer >= 0) & (outer < fields.dims[1:])).all(axis=1, keepdims=True) & (position >= 0)
     inside = is_inside * np.clip(fields.dims[0] * bits // 8 - position, 0, size)
     addresses = fields.address + outer @ np.array(fields.strides, np.int64)[:, None] + position
-    places = swizzled(
-        shared + pitch(fields, count) * np.arange(len(rows))[:, None] + CHUNK * np.arange(count), fields.swizzle
-    )
-    return Chunks(fields, size, addresses.ravel(), inside.ravel(), places.ravel() & -CHUNK, places.ravel() & 8 > 0)
+    # A row takes at least the swizzle's span, but slices of channels follow each other closely.
+    pitch = CHUNK * count if slice_bytes(fields) else max(CHUNK * count, span_of(fields.swizzle))
+    unswizzled = shared + pitch * np.arange(len(rows))[:, None] + CHUNK * np.arange(count)
+    places = swizzled(unswizzled.ravel(), fields.swizzle)
+    return Chunks(fields, size, addresses.ravel(), inside.ravel(), places & -CHUNK, places & 8 > 0)
 
 
-def pitch(fields: MapFields, count: int) -> int:
-    """A row of `count` chunks takes at least the swizzle's span, but slices of channels follow each other closely."""
-    return CHUNK * count if slice_bytes(fields) else max(CHUNK * count, span_of(fields.swizzle))
-
-
-def rounded_to_tf32(words: Array) -> Array:
+def _rounded_to_tf32(words: Array) -> Array:
     nearest_even = (words + 0xFFF + (words >> 13 & 1)) & 0xFFFFE000
     return np.where(words & 0x7FFFFFFF > 0x7F800000, 0x7FFFE000, nearest_even)

@@ -1,4 +1,4 @@
-"""The 128 bytes of a tensor map, laid out as the driver lays them out. Zeroed bytes are a blank map."""
+"""The 128 bytes of a tensor map, laid out as Hopper's driver lays them out. Zeroed bytes are a blank map."""
 
 import functools
 import math
@@ -98,7 +98,7 @@ def encode(fields: MapFields) -> bytes:
     if isinstance(fields, Tiled):
         bits.set_axes("box_dim", fields.box)
         count = math.prod(int(n) // int(step) for n, step in zip(fields.box, fields.element_strides, strict=True))
-        bits.set("box_bytes", count * (slice_bytes(fields) or size))
+        bits.set("box_bytes", count * size)
     elif isinstance(fields, Im2col | Im2colWide):
         wide = isinstance(fields, Im2colWide)
         bits.set("im2col", 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from blackwell_cts import tensor_map_rules
+from blackwell_cts import arch, tensor_map_rules
 from blackwell_cts.model.tma.descriptor import CORNER_BITS, slice_bytes
 from blackwell_cts.model.tma.walk import Request, bounding_box
 from blackwell_cts.tensor_map import ELEMENT_BITS, Im2col, Im2colWide, MapFields, Tiled
@@ -32,6 +32,9 @@ def problems(fields: MapFields, request: Request, rank: int, target: str) -> Ite
     else:
         # tensormap.replace can make a map that no encoder would.
         yield from (f"in the tensor map, {line}" for line in tensor_map_rules.violations(fields, target))
+        for feature, field in tensor_map_rules.blackwell_features(fields).items():
+            if request.to_cluster and not arch.has(target, feature):
+                yield f"{target} loads a map with {field} only into .shared::cta"
         yield from _any_mode(fields, request)
         yield from _types(fields, request)
         if isinstance(fields, Im2col):

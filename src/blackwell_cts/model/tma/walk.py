@@ -22,6 +22,7 @@ class Request:
     info: Sequence[int] = ()  # the im2col offsets, or wHalo and wOffset
     stores: bool = False
     reduction: str = ""
+    to_cluster: bool = False  # the destination is named as .shared::cluster
 
 
 def rows(fields: MapFields, request: Request) -> Array:

@@ -1,0 +1,138 @@
+from . import Fault
+
+MODEL = "src/blackwell_cts/model/"
+CHUNKS, WALK, TRANSFER = (f"{MODEL}tma/{name}.py" for name in ("chunks", "walk", "transfer"))
+LOADS, STORES = "tma/test_tiled_loads.py::", "tma/test_tiled_stores.py::"
+HOPPER = "model:sm_90a"
+
+FAULTS = [
+    Fault(
+        "the swizzle starts at the tile",
+        CHUNKS,
+        "swizzled(unswizzled.ravel(), fields.swizzle)",
+        "shared + swizzled(unswizzled.ravel() - shared, fields.swizzle)",
+        (LOADS + "test_a_swizzle_follows_the_shared_address_not_the_tile[span=128-offset=128]",),
+    ),
+    Fault(
+        "narrow rows are packed",
+        CHUNKS,
+        "max(CHUNK * count, span_of(fields.swizzle))",
+        "CHUNK * count",
+        (LOADS + "test_a_row_narrower_than_the_swizzle[span=128-row=32-offset=0]",),
+        device=HOPPER,
+    ),
+    Fault(
+        "32-byte atoms are split",
+        MODEL + "swizzle.py",
+        '"128B_ATOM_32B": (128, 32)',
+        '"128B_ATOM_32B": (128, 16)',
+        ("tma/test_narrow_formats.py::test_a_load_keeps_32_byte_atoms_whole[dtype=UINT8-offset=0]",),
+    ),
+    Fault(
+        "the row after the last is inside",
+        CHUNKS,
+        "outer < fields.dims[1:]",
+        "outer <= fields.dims[1:]",
+        (STORES + "test_what_lies_outside_the_tensor_is_not_written[axis=1-where=over-end]",),
+    ),
+    Fault(
+        "NaN fill is infinity",
+        CHUNKS,
+        "NAN_FILL = 0x7FF7",
+        "NAN_FILL = 0x7C00",
+        (LOADS + "test_nan_fill_is_a_nan_of_the_element_type[dtype=FLOAT16]",),
+    ),
+    Fault(
+        "tf32 ties round up",
+        CHUNKS,
+        "0xFFF + (words >> 13 & 1)",
+        "0x1000",
+        (LOADS + "test_tf32_loads_give_a_neighbouring_tf32[dtype=TFLOAT32]",),
+        device=HOPPER,
+    ),
+    Fault(
+        "offsets wrap at 32 bits",
+        CHUNKS,
+        "outer @ np.array(fields.strides, np.int64)[:, None]",
+        "outer @ np.array(fields.strides, np.int64)[:, None] % 2**32",
+        ("tma/test_far_and_near.py::test_a_tile_on_both_sides_of_a_large_offset[dtype=UINT8-element=4294967296]",),
+    ),
+    Fault(
+        "a strided box rounds down",
+        WALK,
+        "-(-extent // step)",
+        "extent // step",
+        (LOADS + "test_an_element_stride_takes_every_nth_and_rounds_up[axis=1-step=2-extent=9]",),
+    ),
+    Fault(
+        "im2col restarts a row at zero",
+        WALK,
+        "bounds.start + place * stride",
+        "place * stride",
+        ("tma/test_im2col.py::test_a_column_is_one_tap_of_a_padded_convolution[tap=1,1-step=1]",),
+    ),
+    Fault(
+        "gather4 sorts its rows",
+        WALK,
+        "for row in request.at[1:]",
+        "for row in sorted(request.at[1:])",
+        ("tma/test_four_rows.py::test_gathered_rows_may_repeat_or_lie_outside[at=0,7,7,3,7-fill=NONE]",),
+    ),
+    Fault(
+        "fill is not counted on the barrier",
+        MODEL + "instructions/bulk_tensor.py",
+        "box.size * len(box.shared)",
+        "int(box.inside.sum())",
+        (LOADS + "test_the_barrier_counts_the_whole_box_when_half_is_fill",),
+        saying="deadlock",
+    ),
+    Fault(
+        "signed minima are unsigned",
+        MODEL + "instructions/bulk_tensor.py",
+        '"I": "s"',
+        '"I": "u"',
+        ("tma/test_reductions.py::test_every_pair_of_special_values[operation=min-dtype=INT64]",),
+    ),
+    Fault(
+        "a multicast ignores its mask",
+        TRANSFER,
+        "warp.cluster.blocks_in(warp, mask(warp, lane))",
+        "warp.cluster.blocks",
+        ("tma/test_clusters.py::test_a_multicast_box_reaches_the_blocks_in_its_mask[receivers=01-issuer=0]",),
+    ),
+    Fault(
+        "replace always changes the first axis",
+        MODEL + "tma/descriptor.py",
+        "bits.set(field, value, axis)",
+        "bits.set(field, value)",
+        ("tma/test_descriptors.py::test_replacing_one_axis_of_a_field[field=strides-axis=3-space=global]",),
+    ),
+    Fault(
+        "the driver takes a box of 257",
+        "src/blackwell_cts/tensor_map_rules.py",
+        "fields.box, 1, 256",
+        "fields.box, 1, 257",
+        ("tma/test_encoders.py::test_a_rule_of_the_tiled_encoder",),
+    ),
+    Fault(
+        "a read wait leaves one group too many",
+        MODEL + "instructions/bulk.py",
+        "warp.active, pending)",
+        "warp.active, pending + (kinds == (READS,) and pending > 0))",
+        ("tma/test_bulk.py::test_a_read_wait_frees_the_source_of_all_but_the_latest_groups[buffers=2-tiles=9]",),
+    ),
+    Fault(
+        "a phase does not wait for its bytes",
+        MODEL + "mbarrier.py",
+        "if self.pending or self.pending_bytes:",
+        "if self.pending:",
+        ("sync/test_phases.py::test_a_phase_waits_for_its_last_byte[size=4096]",),
+    ),
+    Fault(
+        "the producer does not wait for an empty stage",
+        "kernels/sync/pipeline.cu",
+        "mbarrier_wait(shared_address(empty + stage), lap % 2 ^ 1);",
+        "",
+        ("sync/test_hand_overs.py::test_a_pipeline_delivers_each_tile_once_and_ends[stages=2-tiles=5]",),
+    ),
+]

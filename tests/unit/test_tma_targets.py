@@ -1,0 +1,55 @@
+"""Every TMA and sync kernel assembles for exactly the targets that claim its feature."""
+
+import pytest
+
+from blackwell_cts import arch
+from blackwell_cts.compiler import compile_cuda
+from blackwell_cts.errors import CompileError
+from blackwell_cts.paths import KERNELS
+from conformance.tma import operands
+
+BUILDS = [
+    *((f"tma/{name}.cu", None, "tma") for name in ("tile", "im2col", "bulk", "hints", "groups", "core_matrices")),
+    *((f"tma/{name}.cu", None, "tma") for name in ("descriptors", "replace", "multicast", "neighbours")),
+    *((f"sync/{name}.cu", None, "tma") for name in ("steps", "arrivals", "signals", "pipeline", "proxy")),
+    ("tma/reduce.cu", '-DOPERATION="add"', "tma"),
+    ("tma/bulk_reduce.cu", '-DOPERATION="add.u32"', "tma"),
+    ("tma/bulk_masked.cu", None, "tma_byte_mask"),
+    ("tma/gather4.cu", None, "tma_gather4"),
+    ("tma/scatter4.cu", None, "tma_scatter4"),
+    ("tma/im2col_wide.cu", '-DMODE="im2col::w"', "tma_im2col_w"),
+    ("tma/im2col_wide.cu", '-DMODE="im2col::w::128"', "tma_im2col_w128"),
+    ("tma/pair.cu", None, "tma_cta_group"),
+    ("tma/replace.cu", "-DATOMICITY=1", "tma_atom_swizzle"),
+    ("sync/launch_control.cu", None, "cluster_launch_control"),
+]
+
+
+def assembles(source, target, option=None):
+    try:
+        return bool(compile_cuda(source, target, [option] if option else []).cubin)
+    except CompileError:
+        return False
+
+
+def test_every_kernel_is_listed():
+    files = {f"{family}/{path.name}" for family in ("tma", "sync") for path in (KERNELS / family).glob("*.cu")}
+
+    assert files == {file for file, _, _ in BUILDS}
+
+
+@pytest.mark.parametrize(("file", "option", "feature"), BUILDS)
+def test_a_kernel_assembles_where_its_feature_is(file, option, feature):
+    accepting = tuple(target for target in arch.TARGETS if assembles(KERNELS / file, target, option))
+
+    # The ISA forbids atom swizzles on sm_12x in the load, which the assembler cannot see.
+    assert accepting == (arch.TARGETS[1:] if feature == "tma_atom_swizzle" else arch.FEATURES[feature])
+
+
+@pytest.mark.parametrize("target", arch.TARGETS)
+def test_every_reduction_assembles(target):
+    calls = [f'tma_reduce<"{pair["operation"]}">(map, coords(0), 0);' for pair in operands.TENSOR_REDUCTIONS]
+    calls += [f'bulk_reduce<"{operands.ptx_operation(**pair)}">(map, 0, 16);' for pair in operands.BULK_REDUCTIONS]
+    calls += [f'bulk_send_reduce<"{operands.ptx_operation(**p)}">(0, 0, 16, 0);' for p in operands.CLUSTER_REDUCTIONS]
+
+    assert assembles(f'#include "tma.cuh"\nKERNEL all(TensorMap* map) {{ {" ".join(calls)} }}', target)
