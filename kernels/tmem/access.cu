@@ -25,7 +25,8 @@ DEVICE void access(u32 wanted, bool store, u32 address, u32* registers) {
 }
 
 // `offsets` holds each warp's address, less the allocation's.
-KERNEL __launch_bounds__(256) access(u32* cells, u32 columns, const u32* offsets, u32* registers, u32 count, u32 store) {
+KERNEL __launch_bounds__(256) access(u32* cells, u32 columns, const u32* offsets, u32* registers, u32 count,
+                                     u32 store) {
   const u32 base = allocate(columns);
   write_cells(base, cells, columns);
   sync_group();
