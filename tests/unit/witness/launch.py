@@ -1,0 +1,82 @@
+"""Launches a witness as its JSON says, and works out what it must give."""
+
+import json
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+from . import formulas
+
+PTX = Path(__file__).parent / "ptx"
+NAMES = sorted(path.stem for path in PTX.glob("*.json"))
+
+DTYPES = {
+    "bf16": ml_dtypes.bfloat16,
+    "fp16": np.float16,
+    "fp32": np.float32,
+    "fp8e4nv": ml_dtypes.float8_e4m3fn,
+    "fp8e5": ml_dtypes.float8_e5m2,
+    "u8": np.uint8,
+    "i8": np.int8,
+    "i32": np.int32,
+}
+
+
+class Witness:
+    def __init__(self, name):
+        self.description = json.loads((PTX / f"{name}.json").read_text())
+        self.ptx = (PTX / f"{name}.ptx").read_text()
+        self.target = self.description["target"]
+        self.output = self.description["formula"][0]
+        rng = np.random.default_rng(0)
+        self.inputs = {name: _draw(rng, **buffer) for name, buffer in self.description["buffers"].items()}
+
+    def run(self, device):
+        buffers = {name: device.array(array) for name, array in self.inputs.items()}
+        arguments = [_argument(device, buffers, argument) for argument in self.description["args"]]
+        kernel = device.load_ptx(self.ptx).kernel(self.description["entry"])
+        kernel.launch(*arguments, **{key: self.description[key] for key in ("grid", "block", "shared", "cluster")})
+        return buffers[self.output].numpy()
+
+    def expected(self):
+        """The formula's result, and the bound on every element."""
+        names = {name: x.copy() if x.dtype.kind in "iu" else x.astype(np.float64) for name, x in self.inputs.items()}
+        exec(self.description["formula"], dict(vars(formulas)), names)
+        result = names[self.output]
+        return result, self.description["tolerance"] * np.abs(result).max()
+
+
+def _draw(rng, shape, dtype, init):
+    kind, *numbers = init.split(":")
+    return {
+        "normal": lambda: rng.standard_normal(shape),
+        "zeros": lambda: np.zeros(shape),
+        "bytes": lambda: rng.integers(0, 256, shape),
+        "nibbles": lambda: rng.choice(list(map(int, numbers)), (*shape, 2)) @ [1, 16],
+        "randint": lambda: rng.integers(*map(int, numbers), shape),
+        "uniform": lambda: rng.uniform(*map(float, numbers), shape),
+        "distinct": lambda: rng.permutation(int(numbers[0]))[: shape[0]],
+    }[kind]().astype(DTYPES[dtype])
+
+
+def _argument(device, buffers, argument):
+    if "pointer" in argument:
+        return np.uint64(buffers[argument["pointer"]].address)
+    if "scalar" in argument:
+        return np.dtype(argument["dtype"]).type(argument["scalar"])
+    if "scratch" in argument:
+        return device.array(np.zeros(argument["scratch"], np.uint8)) if argument["scratch"] else np.uint64(0)
+    if "struct" in argument:
+        struct = bytearray.fromhex(argument["struct"])
+        for field in argument["fields"]:
+            value = _argument(device, buffers, field)
+            data = value if isinstance(value, bytes) else value.tobytes()
+            struct[field["offset"] : field["offset"] + len(data)] = data
+        return bytes(struct)
+    fields = {key: value for key, value in argument.items() if key not in ("tensor_map", "size", "offset")}
+    encode = device.encode_im2col if "pixels" in fields else device.encode_tiled
+    tensor_map = encode(
+        address=buffers[argument["tensor_map"]].address, element_strides=[1] * len(fields["dims"]), **fields
+    )
+    return bytes(tensor_map).ljust(argument["size"], b"\0")
