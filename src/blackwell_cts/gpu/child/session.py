@@ -74,7 +74,8 @@ class Session:
 
     def load(self, number: int, cubin: bytes) -> None:
         self._modules[number] = module = call("cuModuleLoadData", cubin)
-        if record := _variable(module, "stuck_wait_record"):
+        # compute-sanitizer counts a look-up that fails as an error.
+        if b"stuck_wait_record" in cubin and (record := _variable(module, "stuck_wait_record")):
             self.write(record[0], ctypes.addressof(self._stuck_wait).to_bytes(8, "little"))
 
     def unload(self, number: int) -> None:
