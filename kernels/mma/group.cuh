@@ -41,10 +41,12 @@ DEVICE u32 group_allocate(u32 columns) {
     tcgen05_relinquish_alloc_permit<CTA_GROUP>();
   }
   group_sync();
+  __syncwarp();
   return allocation;
 }
 
 DEVICE void group_free(u32 tmem, u32 columns) {
   group_sync();
+  __syncwarp();
   if (warp_index() == 0) tcgen05_dealloc<CTA_GROUP>(tmem, columns);
 }

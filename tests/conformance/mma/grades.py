@@ -9,4 +9,4 @@ TCGEN05_MMA = [pytest.mark.mma, needs("tcgen05")]
 CUTE = witness("CuTe's layouts")
 COMPILERS = witness("Triton, Gluon and CuTe kernels")
 CUTLASS_EXAMPLES = witness("CUTLASS's tcgen05 examples")
-RECORDINGS = witness("B200 recordings")
+RECORDINGS = witness("published B200 measurements")

@@ -5,7 +5,7 @@ import numpy as np
 from blackwell_cts.marks import cases, marked, provisional, spec
 from blackwell_cts.reference.tmem_operands import shifted_down
 
-from .grades import CUTE, CUTLASS_EXAMPLES, TCGEN05_MMA
+from .grades import COMPILERS, CUTE, CUTLASS_EXAMPLES, TCGEN05_MMA
 from .images import Images
 from .launch import assert_only_d_changed, multiply
 from .operands import exact_operands
@@ -35,7 +35,12 @@ def test_b_may_be_transposed(device, layout):
 
 
 @spec("ptx", "tcgen05-packing-formats-mxf4-tmem")
-@cases(kind=SCALED, layout="AD")
+@cases(
+    marked({"kind": "mxf8f6f4", "layout": "D"}, CUTLASS_EXAMPLES),
+    marked({"kind": "mxf4", "layout": "D"}, COMPILERS),
+    {"kind": "nvfp4", "layout": "D"},
+    *({"kind": kind, "layout": "A"} for kind in SCALED),
+)
 def test_with_block_scales(device, kind, layout):
     program = Program(instruction(kind, layout), InTmem())
     x = exact_operands(program)

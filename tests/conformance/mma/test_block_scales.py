@@ -9,7 +9,7 @@ import pytest
 from blackwell_cts.formats import float64
 from blackwell_cts.marks import cases, marked, provisional, spec
 
-from .grades import COMPILERS, CUTE, RECORDINGS, TCGEN05_MMA
+from .grades import CUTE, RECORDINGS, TCGEN05_MMA
 from .launch import assert_only_d_changed, multiply
 from .operands import every_value, exact_operands, zero_operands
 from .program import ONE_STEP, SCALED, Program, instruction
@@ -60,7 +60,7 @@ def test_every_spelling_of_the_vector_size(device, kind, scale, vector):
     assert_only_d_changed(multiply(device, program, x), x.c + x.ab)
 
 
-@COMPILERS
+@CUTE
 @spec("ptx", "tcgen05-mma-scale-factor-a")
 @cases(
     *({"kind": "mxf8f6f4", "a_byte": a, "b_byte": b} for a in range(4) for b in range(4)),

@@ -74,7 +74,7 @@ def test_a_transposed_8_bit_b_comes_in_steps_of_16(device, layout, n, kind):
 
 
 # Leading and stride offsets: atoms that adjoin along K, along M or N, and along neither.
-UNEQUAL_OFFSETS = [(128, 256), (2048, 128), (144, 336)]
+UNEQUAL_OFFSETS = [(128, 256), (2048, 128), marked((144, 336), provisional("peers keep atoms 128-byte aligned"))]
 
 
 def unswizzled(major, side, where):

@@ -18,7 +18,7 @@ NARROW = ["e4m3", "e5m2", "e2m3", "e3m2", "e2m1"]
 INTEGERS = ["u8", "s8"]
 
 
-@CUTE
+@RECORDINGS
 @spec("ptx", "tcgen05-packing-formats-mxf8f6f4-smem")
 @cases(kind=["f8f6f4", "mxf8f6f4"], a=NARROW, b=NARROW)
 def test_a_and_b_may_be_any_two_narrow_types(device, kind, a, b):
