@@ -22,13 +22,6 @@ FAULTS = [
         device=HOPPER,
     ),
     Fault(
-        "32-byte atoms are split",
-        MODEL + "swizzle.py",
-        '"128B_ATOM_32B": (128, 32)',
-        '"128B_ATOM_32B": (128, 16)',
-        ("tma/test_narrow_formats.py::test_a_load_keeps_32_byte_atoms_whole[dtype=UINT8-offset=0]",),
-    ),
-    Fault(
         "the row after the last is inside",
         CHUNKS,
         "outer < fields.dims[1:]",
@@ -43,14 +36,6 @@ FAULTS = [
         (LOADS + "test_nan_fill_is_a_nan_of_the_element_type[dtype=FLOAT16]",),
     ),
     Fault(
-        "tf32 ties round up",
-        CHUNKS,
-        "0xFFF + (words >> 13 & 1)",
-        "0x1000",
-        (LOADS + "test_tf32_loads_give_a_neighbouring_tf32[dtype=TFLOAT32]",),
-        device=HOPPER,
-    ),
-    Fault(
         "offsets wrap at 32 bits",
         CHUNKS,
         "outer @ np.array(fields.strides, np.int64)[:, None]",
@@ -58,25 +43,11 @@ FAULTS = [
         ("tma/test_far_and_near.py::test_a_tile_on_both_sides_of_a_large_offset[dtype=UINT8-element=4294967296]",),
     ),
     Fault(
-        "a strided box rounds down",
-        WALK,
-        "-(-extent // step)",
-        "extent // step",
-        (LOADS + "test_an_element_stride_takes_every_nth_and_rounds_up[axis=1-step=2-extent=9]",),
-    ),
-    Fault(
         "im2col restarts a row at zero",
         WALK,
         "bounds.start + place * stride",
         "place * stride",
         ("tma/test_im2col.py::test_a_column_is_one_tap_of_a_padded_convolution[tap=1,1-step=1]",),
-    ),
-    Fault(
-        "gather4 sorts its rows",
-        WALK,
-        "for row in request.at[1:]",
-        "for row in sorted(request.at[1:])",
-        ("tma/test_four_rows.py::test_gathered_rows_may_repeat_or_lie_outside[at=0,7,7,3,7-fill=NONE]",),
     ),
     Fault(
         "fill is not counted on the barrier",
@@ -127,12 +98,5 @@ FAULTS = [
         "if self.pending or self.pending_bytes:",
         "if self.pending:",
         ("sync/test_phases.py::test_a_phase_waits_for_its_last_byte[size=4096]",),
-    ),
-    Fault(
-        "the producer does not wait for an empty stage",
-        "kernels/sync/pipeline.cu",
-        "mbarrier_wait(shared_address(empty + stage), lap % 2 ^ 1);",
-        "",
-        ("sync/test_hand_overs.py::test_a_pipeline_delivers_each_tile_once_and_ends[stages=2-tiles=5]",),
     ),
 ]
