@@ -133,8 +133,12 @@ class GpuDevice(Device):
         context = self._context
         calls = [context.queue.popleft() for _ in range(len(context.queue))]
         context.queued_bytes = 0
+        return self._request(what, [*calls, (method, arguments)], seconds or CALL_SECONDS)
+
+    def _request(self, what: str, calls: list[Call], seconds: float) -> Any:
+        context = self._context
         try:
-            return context.child.request([*calls, (method, arguments)], seconds or CALL_SECONDS)
+            return context.child.request(calls, seconds)
         except NoAnswer as error:
             raise self._fault("timeout" if error.timed_out else "crash", f"{what} {error}") from None
         except KernelFault as fault:
@@ -192,11 +196,14 @@ class GpuDevice(Device):
     # Tensor maps
 
     def _encode(self, fields: MapFields) -> bytes | None:
-        encoded: bytes | None = self._call("encoding a tensor map", "encode", fields)
-        return encoded
+        return self._ask_encoder("encode", fields)
 
     def _replace_address(self, tensor_map: TensorMap, address: int) -> bytes | None:
-        encoded: bytes | None = self._call("encoding a tensor map", "replace_address", bytes(tensor_map), address)
+        return self._ask_encoder("replace_address", bytes(tensor_map), address)
+
+    def _ask_encoder(self, method: str, *arguments: object) -> bytes | None:
+        """An encoder reads no memory, so the queued writes wait for the launch and reach the GPU with it."""
+        encoded: bytes | None = self._request("encoding a tensor map", [(method, arguments)], CALL_SECONDS)
         return encoded
 
     # Code

@@ -4,6 +4,9 @@ A request is a list of calls, each the name of a method of `child.session.Sessio
 The reply is the last call's result, or the first exception.
 """
 
+import os
+import select
+import time
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -40,3 +43,12 @@ class DriverError(RuntimeError):
 
     def __str__(self) -> str:
         return f"{self.function} returned {self.name} ({self.code})"
+
+
+def spin_until_readable(channel: int, seconds: float) -> None:
+    """Stay awake for a message that is due soon: waking a process takes longer than most calls do."""
+    poller = select.poll()
+    poller.register(channel, select.POLLIN)
+    end = time.perf_counter() + seconds
+    while not poller.poll(0) and time.perf_counter() < end:
+        os.sched_yield()

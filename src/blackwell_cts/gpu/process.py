@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from blackwell_cts.gpu.messages import Call
+from blackwell_cts.gpu.messages import Call, spin_until_readable
 
 START_SECONDS = 120.0  # cuInit is slow on a node of eight GPUs without persistence mode
 END_SECONDS = 30.0
@@ -45,6 +45,7 @@ class Process:
             self._socket.settimeout(min(seconds, _LONGEST_WAIT))
             pickle.dump(calls, self._stream, protocol=5)
             self._stream.flush()
+            spin_until_readable(self._socket.fileno(), 0.001)
             reply = pickle.load(self._stream)
         except TimeoutError:
             self.end()

@@ -8,6 +8,7 @@ import socket
 import sys
 
 from blackwell_cts.gpu.child.session import Session
+from blackwell_cts.gpu.messages import spin_until_readable
 
 _PR_SET_PDEATHSIG = 1
 
@@ -19,6 +20,7 @@ def serve(channel: int, parent: int) -> None:
     session = Session()
     stream = socket.socket(fileno=channel).makefile("rwb")
     while True:
+        spin_until_readable(channel, 0.003)
         calls = pickle.load(stream)
         try:
             for method, arguments in calls:

@@ -47,7 +47,7 @@ class Allocations:
         for location in properties.location, access.location:
             location.type, location.id = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE, self._ordinal
         smallest = cu.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
-        page = call("cuMemGetAllocationGranularity", properties, smallest)
+        page = int(call("cuMemGetAllocationGranularity", properties, smallest))
         size = -(-size // page) * page
 
         handle = call("cuMemCreate", size, properties, 0)
