@@ -1,6 +1,6 @@
 """Every misuse that the model reports, by name, with what to do about it."""
 
-# The hardware faults or hangs on these, so allowing one changes nothing.
+# The hardware faults or hangs on these, or gives no defined result, so allowing one changes nothing.
 FATAL = {
     "deadlock": "Check each barrier's arrival count, its expected bytes and the parity that is waited for.",
     "timeout": "Look for a loop that cannot end, or pass a longer timeout= if the kernel is only slow here.",
@@ -15,7 +15,6 @@ FATAL = {
     "tmem-unallocated": "Use the address that tcgen05.alloc wrote, and stay within the columns that it allocated.",
     "tmem-bad-size": "Allocate 32, 64, 128, 256 or 512 columns, and free exactly what was allocated.",
     "tmem-leak": "Free every allocation with tcgen05.dealloc before the block exits.",
-    "tmem-mixed-groups": "Use one .cta_group for all the tcgen05 instructions of a kernel.",
 }
 
 # The hardware carries on after these, often with the right answer.

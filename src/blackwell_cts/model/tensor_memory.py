@@ -54,7 +54,6 @@ class TensorMemory:
         self.is_relinquished = False
         self.pair_requests: list[str] = []  # the pair operations that this block has come to
         self.granted: list[int] = []  # first columns that its peer has reserved for both
-        self._group = 0
 
     @functools.cached_property
     def shadow(self) -> Shadow:
@@ -66,11 +65,6 @@ class TensorMemory:
     @functools.cached_property
     def _is_written(self) -> Array:
         return np.zeros(LANES * COLUMNS, bool)
-
-    def use_group(self, warp: Warp, group: int) -> None:
-        if self._group not in (0, group):
-            warp.fault("tmem-mixed-groups", f"uses .cta_group::{group} after .cta_group::{self._group}")
-        self._group = group
 
     def take(self, warp: Warp, first: int, size: int) -> None:
         self.allocations[first] = Allocation(range(first, first + size), hazards.begin(warp, Unit.THREAD, writes=True))

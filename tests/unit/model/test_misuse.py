@@ -185,7 +185,7 @@ def test_every_kernel_and_every_finding_is_covered():
     kernels = {name for path in KERNELS.glob("*.cu") for name in re.findall(r"TWINS\((\w+)\)", path.read_text())}
 
     assert kernels == BY_NAME.keys()
-    assert {finding for twins in TWINS for finding in twins.finding.split("|")} == ADVICE.keys() - {"tmem-mixed-groups"}
+    assert {finding for twins in TWINS for finding in twins.finding.split("|")} == ADVICE.keys()
 
 
 def test_mixed_cta_groups_do_not_assemble():

@@ -105,11 +105,10 @@ def _check_peer_is_done(warp: Warp, first: int) -> None:
 @instruction("tcgen05.relinquish_alloc_permit")
 def relinquish(op: Op) -> Step:
     op.aligned()
-    group = stream.take_group(op)
+    stream.take_group(op)
 
     def step(warp: Warp) -> None:
         memory = warp.block.tensor_memory
-        memory.use_group(warp, group)
         memory.is_relinquished = True
         for allocation in memory.allocations.values():
             if not warp.timeline.clock.knows(allocation.made.finished):

@@ -176,11 +176,10 @@ def _spread(codes: Array, positions: Array, depth: int) -> tuple[Array, Array]:
 @instruction("tcgen05.commit")
 def tcgen05_commit(op: Op) -> Step:
     op.skip("mbarrier::arrive::one", "b64")
-    group, space, address = stream.take_group(op), op.take("shared::cluster"), op.scalar(0, "address")
+    _, space, address = stream.take_group(op), op.take("shared::cluster"), op.scalar(0, "address")
     mask = op.scalar(1, "u16") if op.take("multicast::cluster") else None
 
     def start(warp: Warp, lane: int) -> None:
-        warp.block.tensor_memory.use_group(warp, group)
         owner, offset = find_shared(warp, space, address(warp, lane), 8, 8)
         blocks = warp.cluster.blocks_in(warp, mask(warp, lane)) if mask else [owner]
         barriers = [MBarrier.at(warp, block, offset) for block in blocks]

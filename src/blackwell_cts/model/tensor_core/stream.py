@@ -13,7 +13,6 @@ def take_group(op: Op) -> int:
 
 def blocks_of_group(warp: Warp, group: int) -> list[Block]:
     """The blocks whose tensor memory an operation acts on, the even one first."""
-    warp.block.tensor_memory.use_group(warp, group)
     blocks = [warp.block, warp.block.peer(warp)] if group == 2 else [warp.block]
     return sorted(blocks, key=lambda block: block.rank)
 
