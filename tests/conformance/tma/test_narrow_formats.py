@@ -60,10 +60,18 @@ def test_unpadded_4_bit_elements_are_copied_as_they_are(device, row, swizzle):
     marked({"dtype": "16U4_ALIGN16B", "swizzle": "128B"}, witness("Triton")),
     {"dtype": "16U4_ALIGN16B", "swizzle": "128B_ATOM_32B"},
     *({"dtype": "16U6_ALIGN16B", "swizzle": swizzle} for swizzle in ("NONE", "128B", "128B_ATOM_32B")),
-    at=[(128, 1), (128, 6), (256, 0)],
 )
-def test_a_load_pads_each_16_elements_to_16_bytes_and_counts_them_packed(device, dtype, swizzle, at):
-    copy = tiled(dtype, (256, 10), (128, 9), at, swizzle=swizzle)
+def test_a_load_pads_each_16_elements_to_16_bytes_and_counts_them_packed(device, dtype, swizzle):
+    copy = tiled(dtype, (256, 10), (128, 9), at=(128, 1), swizzle=swizzle)
+
+    assert_loaded(device, load(device, copy), copy)
+
+
+@PACKED
+@needs("tma_packed_types")
+@cases(dtype=["16U4_ALIGN8B", "16U4_ALIGN16B", "16U6_ALIGN16B"], at=[(128, 6), (0, -2), (256, 0)])
+def test_packed_elements_outside_the_tensor_are_zero(device, dtype, at):
+    copy = tiled(dtype, (256, 10), (128, 9), at)
 
     assert_loaded(device, load(device, copy), copy)
 
