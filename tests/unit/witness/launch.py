@@ -28,6 +28,7 @@ class Witness:
         self.description = json.loads((PTX / f"{name}.json").read_text())
         self.ptx = (PTX / f"{name}.ptx").read_text()
         self.target = self.description["target"]
+        self.allow = frozenset(self.description.get("allow", ()))
         self.output = self.description["formula"][0]
         rng = np.random.default_rng(0)
         self.inputs = {name: _draw(rng, **buffer) for name, buffer in self.description["buffers"].items()}

@@ -1,6 +1,7 @@
 """Kernels from compilers that run on real GPUs every day give numpy's answer on the model, with no finding.
 
 None of the sm_100a and sm_103a ones has run on a Blackwell. `generate` remakes them from `sources`.
+The one finding allowed is of the whole CUTLASS GEMMs, which exit without waiting for their last TMA store.
 """
 
 import pytest
@@ -16,6 +17,7 @@ def test_the_model_computes_the_formula(name):
     witness = Witness(name)
 
     with open_device(f"model:{witness.target}") as device:
+        device.allow = witness.allow
         assert_within(witness.run(device), *witness.expected())
 
 

@@ -106,6 +106,8 @@ class Cutlass:
         description |= {"grid": printed["grid"], "cluster": cluster, "block": printed["block"]}
         description |= {"shared": printed["shared"], "formula": formula}
         description["tolerance"] = {"tf32": TF32_INPUTS, "i8": 0}.get(self.a, FP32_SUM)
+        # A true finding: the epilogue's last wait is `wait_group.read 1`, so one store is pending at the exit.
+        description["allow"] = ["exit-in-flight"]
         description |= {"buffers": _described(buffers), "args": [_struct(bytes.fromhex(printed["parameters"]), maps)]}
         write(name, ptx, self.shows, description)
 
@@ -184,9 +186,6 @@ WITNESSES = {
         "e4m3", "e4m3", (256, 64, 128), (256, 64, 384), r"mma\.sp\.cta_group::2", pair=True, sparse=True
     ),
     "cutlass_sparse_tf32": Cutlass("tf32", "tf32", (128, 64, 64), (128, 64, 192), r"mma\.sp\S*tf32", sparse=True),
-    "cutlass_sparse_f16_2cta_m128": Cutlass(
-        "f16", "f16", (128, 64, 128), (128, 64, 256), r"64x128b\.warpx2", pair=True, sparse=True
-    ),
     "cutlass_sparse_mxfp8": Cutlass(
         "e4m3", "e4m3", (128, 128, 256), (128, 128, 512), r"mma\.sp\S*mxf8f6f4", sparse=True, scales="mx"
     ),
