@@ -27,7 +27,7 @@ def bulk(op: Op) -> Step:
     destinations = None if to_space == "global" else transfer.destinations(op, to_space, 3, 4)
     byte_mask = op.scalar(-1, "u16") if op.take("cp_mask") else None
 
-    def start(warp: Warp, lane: int) -> None:
+    def start(warp: Warp, lane: int, lanes: int = 0) -> None:
         address, size = to(warp, lane), length(warp, lane)
         source = _run(warp, from_space, origin(warp, lane), size)
 
@@ -47,11 +47,13 @@ def bulk(op: Op) -> Step:
             _run(warp, "global", address, size)
             picked = np.flatnonzero(byte_mask(warp, lane) >> np.arange(size) % CHUNK & 1)
             span = Span(warp, "global", address + picked, 1)
-            transfer.start_store(warp, lane, source, span, lambda to: to.write(source.read().reshape(-1, 1)[picked]))
+            transfer.start_store(warp, lanes, source, span, lambda to: to.write(source.read().reshape(-1, 1)[picked]))
         else:
-            transfer.start_store(warp, lane, source, _run(warp, "global", address, size), deliver)
+            transfer.start_store(warp, lanes, source, _run(warp, "global", address, size), deliver)
 
-    return transfer.each_lane(start)
+    if destinations:
+        return transfer.each_lane(start)
+    return transfer.each_store(start, [to, origin, length, *filter(None, [byte_mask])], bool(operation))
 
 
 @instruction("cp.async.bulk.prefetch")

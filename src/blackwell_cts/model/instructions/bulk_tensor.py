@@ -9,7 +9,7 @@ from blackwell_cts.model.ptx.syntax import Address
 from blackwell_cts.model.reduce import OPERATIONS, reduce_into
 from blackwell_cts.model.tma import chunks, legality, transfer, walk
 from blackwell_cts.model.tma.chunks import CHUNK, Chunks
-from blackwell_cts.model.tma.transfer import SHARED, Start
+from blackwell_cts.model.tma.transfer import SHARED
 from blackwell_cts.model.warp import Warp
 from blackwell_cts.tensor_map import ELEMENT_BITS, Im2col, Im2colWide, Tiled
 
@@ -54,10 +54,10 @@ def bulk_tensor(op: Op) -> Step:
     op.skip("L2::cache_hint")
     to_space = op.need("global", *SHARED)
     op.need("global", *SHARED)
-    return transfer.each_lane(_store(op) if to_space == "global" else _load(op, to_space))
+    return _store(op) if to_space == "global" else _load(op, to_space)
 
 
-def _load(op: Op, space: str) -> Start:
+def _load(op: Op, space: str) -> Step:
     to, operand = op.scalar(0, "address"), _Box(op, 1, info_at=3, to_cluster=space == "shared::cluster")
     destinations = transfer.destinations(op, space, 2, 4 if operand.info else 3)
 
@@ -71,14 +71,14 @@ def _load(op: Op, space: str) -> Start:
 
         transfer.start_load(warp, source, box.shared, receivers, deliver, box.size * len(box.shared))
 
-    return start
+    return transfer.each_lane(start)
 
 
-def _store(op: Op) -> Start:
+def _store(op: Op) -> Step:
     op.need("bulk_group")
     operand, origin = _Box(op, 0, info_at=None), op.scalar(1, "address")
 
-    def start(warp: Warp, lane: int) -> None:
+    def start(warp: Warp, lane: int, lanes: int) -> None:
         block, offset = find_shared(warp, "shared::cta", origin(warp, lane), CHUNK, _TILE_ALIGNMENT)
         box = operand.chunks(warp, lane, offset)
         source, dtype = block.span(warp, box.shared, CHUNK), box.fields.dtype
@@ -91,9 +91,9 @@ def _store(op: Op) -> Start:
             else:
                 span.write(rows)
 
-        transfer.start_store(warp, lane, source, _global_span(warp, box, reads=False), deliver)
+        transfer.start_store(warp, lanes, source, _global_span(warp, box, reads=False), deliver)
 
-    return start
+    return transfer.each_store(start, [operand.address, *operand.at, origin], bool(operand.reduction))
 
 
 @instruction("cp.async.bulk.prefetch.tensor")

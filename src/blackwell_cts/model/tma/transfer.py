@@ -1,6 +1,6 @@
 """Starting a bulk transfer, and completing it later on its mbarriers or in its bulk group."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from blackwell_cts.formats import Array
@@ -16,6 +16,7 @@ from blackwell_cts.model.warp import Warp
 SHARED = ("shared::cta", "shared::cluster")
 READS, WRITES = "bulk reads", "bulk writes"  # each bulk group is two, which `.read` tells apart
 
+Scalar: TypeAlias = Callable[[Warp, int], int]
 Start: TypeAlias = Callable[[Warp, int], None]
 Deliver: TypeAlias = Callable[[Span], None]
 Destinations: TypeAlias = dict[Block, MBarrier]
@@ -25,6 +26,19 @@ def each_lane(start: Start) -> Step:
     def step(warp: Warp) -> None:
         for lane in warp.lanes:
             start(warp, lane)
+
+    return step
+
+
+def each_store(start: Callable[[Warp, int, int], None], operands: Sequence[Scalar], reduces: bool) -> Step:
+    """Calls `start(warp, lane, lanes)`. Lanes that store with equal operands, as CUTLASS's do, make one store."""
+
+    def step(warp: Warp) -> None:
+        alike: dict[object, list[int]] = {}
+        for lane in warp.lanes:
+            alike.setdefault(lane if reduces else tuple(read(warp, lane) for read in operands), []).append(lane)
+        for lanes in alike.values():
+            start(warp, lanes[0], sum(1 << lane for lane in lanes))
 
     return step
 
@@ -64,11 +78,11 @@ def start_load(warp: Warp, source: Span, offsets: Array, to: Destinations, deliv
         start(block.span(warp, offsets, CHUNK), barrier)
 
 
-def start_store(warp: Warp, lane: int, source: Span, to: Span, deliver: Deliver) -> None:
+def start_store(warp: Warp, lanes: int, source: Span, to: Span, deliver: Deliver) -> None:
     read, write = source.record(hazards.begin(warp, Unit.BULK, writes=False)), _record_write(warp, to)
     complete = warp.cluster.later(warp, lambda: deliver(to))
-    warp.groups.add(READS, 1 << lane, complete, read)
-    warp.groups.add(WRITES, 1 << lane, complete, write)
+    warp.groups.add(READS, lanes, complete, read)
+    warp.groups.add(WRITES, lanes, complete, write)
 
 
 def _record_write(warp: Warp, span: Span) -> Access:
