@@ -4,7 +4,7 @@ The verdict depends on what orders the two, not on which came first here, so one
 """
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from blackwell_cts.model import ordering
@@ -40,6 +40,11 @@ class Access:
     finished: Stamp | None  # None while nothing can tell that an asynchronous access is over
     atomic: bool = False
     pipeline: str = ""  # which tcgen05 operation, for the ISA's pipelined pairs
+    lanes: int = field(init=False)
+    synchronisations: int = field(init=False)  # of its warp's lanes, before it
+
+    def __post_init__(self) -> None:
+        self.lanes, self.synchronisations = self.warp.active, self.warp.timeline.synchronisations
 
     def __str__(self) -> str:
         return f"{'write' if self.writes else 'read'} by {self.warp} at {self.instruction}"
@@ -69,6 +74,9 @@ def conflict(earlier: Access, later: Access, space: str) -> str | None:
         return "race"
     if later.unit in _GENERIC_PROXY:
         return None
+    by_other_lanes = earlier.warp is later.warp and earlier.unit is Unit.THREAD and earlier.lanes & ~later.lanes
+    if by_other_lanes and earlier.synchronisations == later.synchronisations:
+        return "race"
     fence = ordering.MAP_FENCED if later.unit is Unit.TENSOR_MAP else _FENCED[space]
     needed = (earlier.writes and (later.atomic or not later.writes)) or later.warp.grid.strict
     return "proxy-fence" if needed and not clock.knows(earlier.finished, fence) else None

@@ -69,8 +69,9 @@ class Timeline:
         self.at_release_fence = Clock()
         self.awaiting_acquire_fence = Clock()
         self.at_tcgen05_fence = Clock()
-        # Lanes share one clock, except those that have sat out an mbarrier wait since the warp last synchronised.
+        # Lanes share one clock, except those that have sat out an mbarrier wait since they last synchronised.
         self.lanes_behind = 0
+        self.synchronisations = 0
         self._clock_behind = self.clock
         self.tick()
 
@@ -89,6 +90,10 @@ class Timeline:
             self._clock_behind = self.clock.copy()
         self.lanes_behind = lanes & (self.lanes_behind or lanes)
 
+    def synchronise(self, lanes: int) -> None:
+        self.lanes_behind &= ~lanes
+        self.synchronisations += 1
+
     def release(self, relaxed: bool = False) -> Clock:
         """What this warp hands to whoever synchronises with it."""
         handed = (self.at_release_fence if relaxed else self.clock).copy()
@@ -99,7 +104,7 @@ class Timeline:
         return handed
 
     def acquire(self, handed: Clock, lanes: int, relaxed: bool = False) -> None:
-        self.lanes_behind &= ~lanes
+        self.synchronise(lanes)
         self.clock.join(handed, slice(VISIBLE if relaxed else None))
         if relaxed:
             self.awaiting_acquire_fence.join(handed)

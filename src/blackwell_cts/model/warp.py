@@ -226,7 +226,7 @@ class Warp:
             self.fault(finding, f"is executed by lanes {self.active:#010x}, without lanes {missing:#010x}")
         if missing:
             return self.meet(instruction, members, finding)
-        self.timeline.lanes_behind &= ~members
+        self.timeline.synchronise(members)
         return None
 
     def members(self, masks: Array) -> int:

@@ -23,7 +23,7 @@ def bar_warp_sync(op: Op) -> Step:
         members = warp.members(read(warp))
         if members & warp.live & ~warp.active:
             yield from warp.meet("bar.warp.sync", members, "member-mask")
-        warp.timeline.lanes_behind &= ~members
+        warp.timeline.synchronise(members)
 
     return step
 

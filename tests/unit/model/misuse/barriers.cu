@@ -73,7 +73,7 @@ TWINS(arrival_beyond_the_count) {
 }
 
 TWINS(barrier_count_of_zero) {
-  if (is_first()) mbarrier_init(barrier(), BROKEN ? 0 : 1);  // blamed
+  if (is_first()) mbarrier_init(barrier(), data[BROKEN ? 0 : 1]);  // blamed
 }
 
 // Warp 0 can complete two phases before warp 1 looks.

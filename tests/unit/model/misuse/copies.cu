@@ -59,6 +59,17 @@ TWINS(only_one_lane_waits) {
   data[1024 + threadIdx.x] = shared().words[threadIdx.x];  // blamed
 }
 
+TWINS(one_lane_stores_what_the_others_wrote) {
+  if (warp_index() > 0) return;
+  shared().words[threadIdx.x] = threadIdx.x;  // blamed
+  fence_proxy_async_shared();
+  if (!BROKEN) __syncwarp();
+  if (!is_first()) return;
+  tma_store(&map, coords(0, 0), tile());  // blamed
+  bulk_commit_group();
+  bulk_wait_group();
+}
+
 TWINS(reload_under_a_reader) {
   init_barriers();
   load(map);

@@ -6,7 +6,7 @@
 #include "mbarrier.cuh"
 #include "tma.cuh"
 
-// `map` describes `data` as 64 rows of 32 words, in boxes of 8 rows.
+// `map` describes `data`, which counts up from 0, as 64 rows of 32 words, in boxes of 8 rows.
 #define TWINS(name) KERNEL name(const __grid_constant__ TensorMap map, u32* data)
 
 constexpr u32 TILE_BYTES = 1024;
