@@ -2,7 +2,7 @@
 
     python benchmarks/compare.py [--reports 1000] [--gpus 8] [--cases 4000]
 
-The reports are made up, by the suite's own writer, in a temporary folder (about 2 MB each).
+The reports are made up, by the suite's own writer, in a temporary folder (2.4 MB each).
 Each GPU has 300 observations. One node in a hundred has a GPU that fails, and another one that gives other bits.
 """
 

@@ -104,5 +104,6 @@ def _info(arguments: list[str]) -> int:
 
 
 def _show(lines: Sequence[str], exit_code: int) -> int:
-    print(*map(printable, lines), sep="\n")
+    text = "\n".join(map(printable, lines))
+    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
     return exit_code

@@ -93,19 +93,18 @@ def _odd_bits(fleet: Fleet) -> Iterator[Difference]:
         (~exact, lambda member: member.build, "{} passed, but rounded otherwise than on identical devices"),
     ]:
         for rows, members in _groups(fleet, likeness):
-            odd = np.zeros((len(rows), len(fleet.cases)), bool)
-            for column in np.flatnonzero(columns):
-                voters = np.flatnonzero(passed[rows, column])
-                odd[voters, column] = _in_minority(fleet.digests[rows[voters], column])
-            yield from _by_row(members, what, odd, True)
+            yield from _by_row(members, what, _in_minority(fleet.digests[rows], passed[rows] & columns), True)
 
 
-def _in_minority(votes: Array) -> Array:
-    """The first voter breaks a tie."""
-    if (votes == votes[:1]).all():
-        return np.zeros(votes.size, bool)
-    _, first, counts = np.unique(votes, return_index=True, return_counts=True)
-    return np.asarray(votes != votes[first[counts == counts.max()].min()])
+def _in_minority(votes: Array, voted: Array) -> Array:
+    """Each column is a vote of its own, in which the first voter breaks a tie."""
+    odd = np.zeros_like(voted)
+    is_split = (voted & (votes != votes.max(axis=0, where=voted, initial=ABSENT))).any(axis=0)
+    for column in np.flatnonzero(is_split):
+        cast = votes[voted[:, column], column]
+        _, first, counts = np.unique(cast, return_index=True, return_counts=True)
+        odd[voted[:, column], column] = cast != cast[first[counts == counts.max()].min()]
+    return odd
 
 
 def _groups(fleet: Fleet, likeness: Callable[[Member], Hashable]) -> Iterator[tuple[Array, list[Member]]]:

@@ -3,10 +3,11 @@
 Reports are read one at a time and only numbers are kept, so thousands of devices fit in memory.
 """
 
+import functools
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -61,9 +62,7 @@ class Fleet:
     values: list[str]
 
     def having(self, *outcomes: Outcome) -> Array:
-        chosen = np.zeros(len(CODES), bool)
-        chosen[[CODES[outcome] for outcome in outcomes]] = True
-        return np.asarray(chosen[self.outcomes])
+        return np.asarray(functools.reduce(np.logical_or, (self.outcomes == CODES[outcome] for outcome in outcomes)))
 
 
 def read_fleet(paths: Sequence[Path]) -> Fleet:
@@ -71,7 +70,10 @@ def read_fleet(paths: Sequence[Path]) -> Fleet:
     cases: dict[str, int] = defaultdict(itertools.count().__next__)
     observed: dict[tuple[str, str], int] = defaultdict(itertools.count().__next__)
     values = _Values()
-    outcomes, digests, exact, observations = _Rows(np.uint8), _Rows(np.uint32), _Rows(np.bool_), _Rows(np.uint32)
+    outcomes = _Rows(np.uint8, lambda cells: map(CODES.__getitem__, cells))
+    digests = _Rows(np.uint32, lambda cells: (hash(cell) & 0xFFFFFFFF | 1 if cell else ABSENT for cell in cells))
+    exact = _Rows(np.bool_, lambda cells: map(bool, cells))
+    observations = _Rows(np.uint32, lambda cells: map(values.index, cells))
     for path in paths:
         try:
             report = read_report(path)
@@ -82,15 +84,11 @@ def read_fleet(paths: Sequence[Path]) -> Fleet:
         columns = np.fromiter(map(cases.__getitem__, report.cases), np.int32)
         for device in report.devices:
             members.append(Member(sources[-1], device.info))
-            outcomes.add(columns, map(CODES.__getitem__, device.outcomes))
-            digests.add(columns, (hash(digest) & 0xFFFFFFFF | 1 if digest else ABSENT for digest in device.digests))
-            exact.add(columns, map(bool, device.exact))
-            seen = {
-                observed[case, name]: values.index(value)
-                for case, named in device.observations.items()
-                for name, value in named.items()
-            }
-            observations.add(np.fromiter(seen, np.int32), seen.values())
+            outcomes.add(columns, device.outcomes)
+            digests.add(columns, device.digests)
+            exact.add(columns, device.exact)
+            seen = {(case, name): value for case, named in device.observations.items() for name, value in named.items()}
+            observations.add(np.fromiter(map(observed.__getitem__, seen), np.int32), list(seen.values()))
     return Fleet(
         sources=sources,
         unreadable=unreadable,
@@ -108,12 +106,17 @@ def read_fleet(paths: Sequence[Path]) -> Fleet:
 class _Rows:
     """A matrix whose width is not known until its last row."""
 
-    def __init__(self, dtype: type[np.generic]) -> None:
+    def __init__(self, dtype: type[np.generic], encode: Callable[[list[Any]], Iterable[int]]) -> None:
         self._dtype = dtype
+        self._encode = encode
         self._rows: list[tuple[Array, Array]] = []
+        self._last: list[Any] | None = None
 
-    def add(self, columns: Array, cells: Iterable[int]) -> None:
-        self._rows.append((columns, np.fromiter(cells, self._dtype, len(columns))))
+    def add(self, columns: Array, cells: list[Any]) -> None:
+        """Most devices repeat the one before, and then share its numbers."""
+        is_repeat = cells == self._last
+        self._rows.append((columns, self._rows[-1][1] if is_repeat else np.fromiter(self._encode(cells), self._dtype)))
+        self._last = cells
 
     def matrix(self, width: int) -> Array:
         matrix = np.zeros((len(self._rows), width), self._dtype)
