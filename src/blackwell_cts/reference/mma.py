@@ -26,8 +26,8 @@ DTYPES: dict[str, DType] = {
 
 
 def sparse_indices(kind: str) -> tuple[int, ...]:
-    """The 4-bit values that metadata may have."""
-    return (0b0100, 0b1110) if kind == "tf32" else (0b0100, 0b1000, 0b1100, 0b1001, 0b1101, 0b0110, 0b1110)
+    """The 4-bit values that metadata may have, but for 0b0110, whose indices descend."""
+    return (0b0100, 0b1110) if kind == "tf32" else (0b0100, 0b1000, 0b1100, 0b1001, 0b1101, 0b1110)
 
 
 def expand_sparse(stored: Array, metadata: Array) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from blackwell_cts.marks import cases, marked, provisional, spec
 from blackwell_cts.reference.tmem_operands import shifted_down
 
-from .grades import COMPILERS, CUTE, CUTLASS_EXAMPLES, TCGEN05_MMA
+from .grades import COMPILERS, CUTE, CUTLASS_EXAMPLES, TCGEN05_MMA, WS_LAYOUTS
 from .images import Images
 from .launch import assert_only_d_changed, multiply
 from .operands import exact_operands
@@ -16,7 +16,7 @@ pytestmark = TCGEN05_MMA
 
 @CUTE
 @spec("ptx", "tcgen05-data-path-layout-organization")
-@cases(kind=UNSCALED, layout=[*"ABDF", *(marked(ws, provisional("CuTe has no .ws instruction")) for ws in "EG")])
+@cases(kind=UNSCALED, layout=[*"ABDF", *WS_LAYOUTS])
 def test_a_lies_in_the_lanes_of_its_rows(device, kind, layout):
     program = Program(instruction(kind, layout), InTmem())
     x = exact_operands(program)

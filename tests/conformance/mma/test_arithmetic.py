@@ -10,7 +10,7 @@ import pytest
 
 from blackwell_cts.compare import assert_within
 from blackwell_cts.formats import float32
-from blackwell_cts.marks import cases, marked, spec
+from blackwell_cts.marks import cases, marked, provisional, spec
 
 from .arithmetic import any_order_bound, exact_sum, follows_published_rule, inexact_operands
 from .grades import RECORDINGS, TCGEN05_MMA
@@ -137,6 +137,7 @@ def test_infinities_and_nan_spread_as_in_ieee_754(device, observe, kind, a, d):
     assert_within(result.d, exact_sum(x), 0, "D")
 
 
+@provisional("the recordings hold no NaN scale")
 @cases(kind=SCALED)
 def test_a_nan_scale_makes_its_row_or_column_nan(device, observe, kind):
     program = one_instruction(kind)

@@ -9,7 +9,7 @@ import pytest
 from blackwell_cts.formats import float64
 from blackwell_cts.marks import cases, marked, provisional, spec
 
-from .grades import CUTE, RECORDINGS, TCGEN05_MMA
+from .grades import CUTE, TCGEN05_MMA
 from .launch import assert_only_d_changed, multiply
 from .operands import every_value, exact_operands, zero_operands
 from .program import ONE_STEP, SCALED, Program, instruction
@@ -74,7 +74,7 @@ def test_the_selectors_name_the_first_byte_of_a_cell(device, kind, a_byte, b_byt
     assert_only_d_changed(multiply(device, program, x), x.c + x.ab)
 
 
-@RECORDINGS
+@provisional("the recordings hold no scale near either end")
 @spec("ptx", "tcgen05-block-scaling")
 @cases(kind=SCALED, side="ab")
 def test_every_finite_scale_code(device, kind, side):

@@ -38,7 +38,7 @@ def test_instructions_on_one_accumulator_take_effect_in_order(device):
 @spec("ptx", "tcgen05-transpose-and-negate-operations")
 @cases(kind=["bf16", "tf32", "f8f6f4", *SCALED], negated=["a", "b", "ab"])
 def test_negation_applies_to_the_product_alone(device, kind, negated):
-    program = Program(instruction(kind, n=16, negate_a="a" in negated, negate_b="b" in negated))
+    program = Program(instruction(kind, n=64, negate_a="a" in negated, negate_b="b" in negated))
     x = exact_operands(program)
 
     assert_only_d_changed(multiply(device, program, x), x.c + (-1) ** len(negated) * x.ab)

@@ -4,7 +4,7 @@ import pytest
 
 from blackwell_cts.marks import cases, marked, needs, provisional, spec
 
-from .grades import CUTE, TCGEN05_MMA
+from .grades import CUTE, TCGEN05_MMA, WS_LAYOUTS
 from .launch import assert_only_d_changed, multiply
 from .operands import exact_operands
 from .program import ONE_STEP, UNSCALED, InShared, InTmem, Program, instruction
@@ -19,7 +19,7 @@ def widths(layout, legal, usual):
 
 @CUTE
 @spec("ptx", "tcgen05-data-path-layout-organization")
-@cases(kind=UNSCALED, layout="ABDEFG")
+@cases(kind=UNSCALED, layout=[*"ABDF", *WS_LAYOUTS])
 def test_d_lands_where_its_layout_says(device, kind, layout):
     program = Program(instruction(kind, layout))
     x = exact_operands(program)

@@ -4,7 +4,7 @@ import pytest
 
 from blackwell_cts.marks import cases, marked, needs, provisional, spec
 
-from .grades import COMPILERS, CUTE, TCGEN05_MMA
+from .grades import COMPILERS, CUTE, TCGEN05_MMA, WS_LAYOUTS
 from .launch import assert_only_d_changed, multiply
 from .operands import exact_operands
 from .program import I8, ONE_STEP, InShared, Program, along_k, instruction
@@ -54,7 +54,7 @@ def test_mn_major(device, kind, swizzle, transposed):
 
 @CUTE
 @spec("ptx", "tcgen05-transpose-and-negate-operations")
-@cases(layout=[*"ABDF", *(marked(ws, provisional("CuTe has no .ws instruction")) for ws in "EG")])
+@cases(layout=[*"ABDF", *WS_LAYOUTS])
 def test_both_operands_mn_major_in_each_layout(device, layout):
     shape = instruction("bf16", layout, n=128, a_major="MN", b_major="MN")
     program = Program(shape, InShared("64B"), InShared("128B"))

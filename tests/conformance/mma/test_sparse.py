@@ -5,7 +5,7 @@ import pytest
 
 from blackwell_cts.marks import cases, marked, provisional, spec
 
-from .grades import CUTE, TCGEN05_MMA
+from .grades import CUTE, TCGEN05_MMA, WS_LAYOUTS
 from .launch import assert_only_d_changed, multiply
 from .operands import exact_operands
 from .program import I8, ONE_STEP, SCALED, UNSCALED, InShared, InTmem, Program, instruction
@@ -17,10 +17,21 @@ HALF_DATA_PATH = provisional("CuTe has no metadata layout for 64 rows a block")
 
 @CUTE
 @spec("ptx", "tcgen05-sparse-matrices")
-@cases(kind=UNSCALED, layout=[*"ADEG", marked("C", HALF_DATA_PATH), marked("F", HALF_DATA_PATH)])
+@cases(kind=UNSCALED, layout=[*"AD", *WS_LAYOUTS, marked("C", HALF_DATA_PATH), marked("F", HALF_DATA_PATH)])
 def test_metadata_places_each_stored_element(device, kind, layout):
     program = Program(instruction(kind, layout, sparse=True))
     x = exact_operands(program)
+
+    assert_only_d_changed(multiply(device, program, x), x.c + x.ab)
+
+
+@provisional("the ISA lists 0b0110, but no peer uses it")
+@spec("ptx", "tcgen05-sparse-matrices-kind-f16-f8f8f4-mxf8f6f4")
+@cases(kind=["bf16", "f8f6f4", "mxf4"])
+def test_indices_may_descend(device, kind):
+    program = Program(instruction(kind, n=128, sparse=True))
+    x = exact_operands(program)
+    x.metadata[..., ::2] = 0b0110
 
     assert_only_d_changed(multiply(device, program, x), x.c + x.ab)
 

@@ -7,7 +7,7 @@ import pytest
 from blackwell_cts.formats import float64, int32, int64
 from blackwell_cts.marks import cases, marked, needs, provisional, spec
 
-from .grades import CUTE, RECORDINGS, TCGEN05_MMA
+from .grades import CUTE, RECORDINGS, TCGEN05_MMA, WS_LAYOUTS
 from .launch import assert_only_d_changed, multiply
 from .operands import every_value, exact_operands, zero_operands
 from .program import ONE_STEP, Program, along_k, instruction
@@ -22,7 +22,7 @@ INTEGERS = ["u8", "s8"]
 @spec("ptx", "tcgen05-packing-formats-mxf8f6f4-smem")
 @cases(kind=["f8f6f4", "mxf8f6f4"], a=NARROW, b=NARROW)
 def test_a_and_b_may_be_any_two_narrow_types(device, kind, a, b):
-    program = Program(instruction(kind, a=a, b=b, n=16))
+    program = Program(instruction(kind, a=a, b=b, n=64))
     x = exact_operands(program)
 
     assert_only_d_changed(multiply(device, program, x), x.c + x.ab)
@@ -30,7 +30,7 @@ def test_a_and_b_may_be_any_two_narrow_types(device, kind, a, b):
 
 @CUTE
 @spec("ptx", "tcgen05-packing-formats-mat-d")
-@cases(kind=["f16", "f8f6f4"], layout=[*"ABDEFG", marked("C", provisional("CuTe has no layout C"))])
+@cases(kind=["f16", "f8f6f4"], layout=[*"ABDF", *WS_LAYOUTS, marked("C", provisional("CuTe has no layout C"))])
 def test_an_f16_result_takes_the_low_half_of_a_cell(device, kind, layout):
     program = Program(instruction(kind, layout, d="f16"))
     x = exact_operands(program)

@@ -3,15 +3,15 @@
 import numpy as np
 
 from blackwell_cts.descriptors import ZeroColumnMask
-from blackwell_cts.marks import cases, marked, spec, witness
+from blackwell_cts.marks import cases, marked, spec
 from blackwell_cts.reference.mma import zeroed_columns
 
-from .grades import CUTE, TCGEN05_MMA
+from .grades import TCGEN05_MMA, WEIGHT_STATIONARY
 from .launch import assert_only_d_changed, multiply
 from .operands import exact_operands
 from .program import I8, ONE_STEP, InShared, InTmem, Program, Step, along_k, instruction
 
-pytestmark = TCGEN05_MMA
+pytestmark = [*TCGEN05_MMA, WEIGHT_STATIONARY]
 
 HEIGHTS = [32, 64, 128]
 
@@ -20,7 +20,6 @@ def stationary(kind, m, **fields):
     return instruction(kind, m=m, ws=True, **fields)
 
 
-@CUTE
 @spec("ptx", "tcgen05-mma-instructions-mma-ws")
 @cases(*({"sparse": False, "n": n} for n in (64, 128, 256)), *({"sparse": True, "n": n} for n in (64, 128)), m=HEIGHTS)
 def test_every_shape(device, sparse, n, m):
@@ -57,7 +56,6 @@ MASKS = {
 }
 
 
-@witness("CuTe's make_column_zero_mask")
 @spec("ptx", "tcgen05-zero-column-mask-descriptor")
 @cases(mask=MASKS, m=HEIGHTS)
 def test_a_masked_column_of_b_counts_as_zero(device, mask, m):

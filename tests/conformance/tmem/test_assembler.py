@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from blackwell_cts.compare import assert_same_bits
+from blackwell_cts.compiler import nvrtc_version
 from blackwell_cts.formats import int32, uint32
 from blackwell_cts.marks import cases, needs, spec, witness
 from blackwell_cts.paths import KERNELS
@@ -12,11 +13,16 @@ from .cells import position_coded
 
 pytestmark = [pytest.mark.tmem, needs("tcgen05")]
 
+# Their machine code for sm_100a and sm_103a lacks the negation, so a healthy GPU would fail.
+LOSE_THE_NEGATION = ("13.0", "13.1", "13.2", "13.3")
+
 
 @spec("ptx", "integer-arithmetic-instructions-max")
 @witness("PyTorch issue 190973")
 @cases(level=[0, 3])
 def test_a_window_of_radius_6_keeps_13_scores_at_each_assembler_level(device, level):
+    if level == 3 and nvrtc_version() in LOSE_THE_NEGATION:
+        pytest.skip(f"NVRTC {nvrtc_version()} is known to miscompile max(abs(x), abs(y)); 13.4 mends it")
     dx, dy = np.arange(-13, 19), np.arange(128) % 17 - 8
     scores, corners = position_coded(32), np.stack([np.full(128, dx[0]), dy], axis=1).astype(int32)
     masked = device.output((128, 32), uint32)
