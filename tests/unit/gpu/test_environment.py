@@ -3,9 +3,10 @@ import uuid
 import pytest
 
 from blackwell_cts import UnusableEnvironment, open_device
+from blackwell_cts.errors import Incomplete
 from blackwell_cts.gpu import find_gpus, nvidia_hardware_present, process
 
-from .helpers import assert_works
+from .helpers import assert_works, kernel
 
 
 def uuid_of(index):
@@ -103,6 +104,15 @@ def test_a_gpu_that_gives_no_context_names_the_cause(fake, gpu, code, advice):
     fake.set(gpus=[gpu], results={"cuDevicePrimaryCtxRetain": code})
     assert advice in advice_from(open_device, "gpu:0")
     assert not fake.running()
+
+
+def test_a_cluster_that_the_gpu_cannot_hold_is_incomplete_and_loses_nothing(fake):
+    fake.set(gpus=[{"name": "Fake H100 MIG 1g.10gb", "cluster": 4}])
+    with open_device("gpu:0") as device:
+        ranks, report = device.output(8, "u4"), kernel(device, "report_cluster_rank")
+        with pytest.raises(Incomplete, match=r"cluster=\(8, 1, 1\).*cannot hold such a cluster"):
+            report.launch(ranks, grid=8, cluster=8)
+        report.launch(ranks, grid=8, cluster=4)
 
 
 def test_a_free_mig_instance_in_exclusive_mode_works(fake):

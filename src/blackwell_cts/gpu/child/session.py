@@ -5,7 +5,7 @@ from typing import Any
 
 from cuda.bindings import driver as cu
 
-from blackwell_cts.errors import KernelFault, LaunchError
+from blackwell_cts.errors import Incomplete, KernelFault, LaunchError
 from blackwell_cts.gpu.child import driver, encoders, memory
 from blackwell_cts.gpu.child.driver import call
 from blackwell_cts.gpu.child.launcher import Launcher
@@ -16,7 +16,6 @@ _StuckWait = ctypes.c_uint32 * 8  # `stuck_wait_record` in mbarrier.cuh
 _REFUSED_LAUNCHES = {
     "CUDA_ERROR_INVALID_VALUE": "check that its static and dynamic shared memory fit together",
     "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES": "it needs too many registers for a block of this size",
-    "CUDA_ERROR_INVALID_CLUSTER_SIZE": "this GPU or MIG instance cannot hold such a cluster",
 }
 
 
@@ -116,9 +115,12 @@ class Session:
                 f"gave up the wait at line {line}: thread {thread} of block {tuple(block)} waited for parity "
                 f"{parity} of the mbarrier at shared address {barrier:#x}; {error}",
             )
+        shape = f"block={launch.block}, cluster={launch.cluster}, shared={launch.shared}"
+        refusal = f"{name} was not launched with {shape}: {error}"
+        if error.name == "CUDA_ERROR_INVALID_CLUSTER_SIZE":  # the parent has already refused an illegal cluster
+            return Incomplete(f"{refusal}; this GPU or MIG instance cannot hold such a cluster")
         if error.name in _REFUSED_LAUNCHES:
-            shape = f"block={launch.block}, cluster={launch.cluster}, shared={launch.shared}"
-            return LaunchError(f"{name} was not launched with {shape}: {error}; {_REFUSED_LAUNCHES[error.name]}")
+            return LaunchError(f"{refusal}; {_REFUSED_LAUNCHES[error.name]}")
         return error
 
 

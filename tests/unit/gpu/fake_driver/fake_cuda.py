@@ -16,7 +16,7 @@ from cuda.bindings import driver as cu
 
 FOLDER = Path(os.environ["FAKE_DRIVER"])
 SETTINGS = json.loads((FOLDER / "settings.json").read_text())
-GPU = {"name": "Fake H100", "capability": [9, 0], "compute_mode": 0, "memory": 8 << 30, "lost": False}
+GPU = {"name": "Fake H100", "capability": [9, 0], "compute_mode": 0, "memory": 8 << 30, "lost": False, "cluster": 8}
 PAGE = 2 << 20
 MAP_NORESERVE = 0x4000
 STICKY = {700, 715, 716, 719, 721}
@@ -122,7 +122,7 @@ class Driver:
 
     def cuDevicePrimaryCtxRetain(self, device):
         log("context", device)
-        self.room = self.gpus[device]["memory"]
+        self.room, self.largest_cluster = self.gpus[device]["memory"], self.gpus[device]["cluster"]
 
     # Memory
 
@@ -216,6 +216,8 @@ class Driver:
         return 1000 * (stop.time - start.time)
 
     def cuLaunchKernelEx(self, config, function, pointers, extra):
+        if config.numAttrs and config.attrs[0].value.clusterDim.x > self.largest_cluster:
+            raise Failure(912)
         log("launch", function.name)
         if kernel := getattr(Kernels(self, config, function.module), function.name, None):  # others do nothing
             kernel(*(u64(pointers + 8 * index).value for index in range(kernel.__code__.co_argcount - 1)))
