@@ -33,12 +33,26 @@ DEVICE Coords<sizeof...(Index)> coords(Index... index) {
 
 #define COMPLETE_TX ".mbarrier::complete_tx::bytes"
 
+// The destination of a load into the block's own memory. On sm_12x, .shared::cluster is a call into the driver.
+#if __CUDA_ARCH__ >= 1200
+#define OWN_SHARED ".shared::cta"
+#else
+#define OWN_SHARED ".shared::cluster"
+#endif
+
 // Tiled loads. With `group` ".cta_group::2", the barrier may be in the other block of the destination's pair.
 
 template <Text group = "", int rank>
 DEVICE void tma_load(u32 tile, const TensorMap* map, Coords<rank> c, u32 barrier) {
-  TENSOR_ASM(c, "cp.async.bulk.tensor", ".shared::cluster.global" COMPLETE_TX "%8 [%5], [%6, ", "], [%7];", "r"(tile),
+  TENSOR_ASM(c, "cp.async.bulk.tensor", OWN_SHARED ".global" COMPLETE_TX "%8 [%5], [%6, ", "], [%7];", "r"(tile),
              "l"(map), "r"(barrier), "C"(spelled<group>));
+}
+
+// Into any block of the cluster, which holds both `tile` and `barrier`.
+template <int rank>
+DEVICE void tma_load_remote(u32 tile, const TensorMap* map, Coords<rank> c, u32 barrier) {
+  TENSOR_ASM(c, "cp.async.bulk.tensor", ".shared::cluster.global" COMPLETE_TX " [%5], [%6, ", "], [%7];", "r"(tile),
+             "l"(map), "r"(barrier));
 }
 
 // Into the same address of each block whose bit is set in `blocks`.
@@ -69,7 +83,7 @@ DEVICE void prefetch_tensormap(const TensorMap* map) { asm volatile("prefetch.te
 DEVICE u64 global_address(const void* pointer) { return __cvta_generic_to_global(pointer); }
 
 DEVICE void bulk_load(u32 to, const void* from, u32 bytes, u32 barrier) {
-  asm volatile("cp.async.bulk.shared::cluster.global" COMPLETE_TX " [%0], [%1], %2, [%3];" ::"r"(to),
+  asm volatile("cp.async.bulk" OWN_SHARED ".global" COMPLETE_TX " [%0], [%1], %2, [%3];" ::"r"(to),
                "l"(global_address(from)), "r"(bytes), "r"(barrier) : "memory");
 }
 

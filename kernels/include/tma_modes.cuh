@@ -6,7 +6,7 @@
 template <int rank>
 DEVICE void tma_load_im2col(u32 tile, const TensorMap* map, Coords<rank> c, u32 barrier, const u16 (&offsets)[3]) {
 #define IM2COL_ASM(OFFSETS)                                                                                         \
-  TENSOR_ASM(c, "cp.async.bulk.tensor", ".shared::cluster.global.im2col" COMPLETE_TX " [%5], [%6, ",                \
+  TENSOR_ASM(c, "cp.async.bulk.tensor", OWN_SHARED ".global.im2col" COMPLETE_TX " [%5], [%6, ",                     \
              "], [%7], " OFFSETS ";", "r"(tile), "l"(map), "r"(barrier), "h"(offsets[0]), "h"(offsets[1]), \
              "h"(offsets[2]))
   if constexpr (rank == 3) { IM2COL_ASM("{%8}"); }
@@ -80,7 +80,7 @@ DEVICE u64 createpolicy() {
 
 template <int rank>
 DEVICE void tma_load_hinted(u32 tile, const TensorMap* map, Coords<rank> c, u32 barrier, u64 policy) {
-  TENSOR_ASM(c, "cp.async.bulk.tensor", ".shared::cluster.global" COMPLETE_TX ".L2::cache_hint [%5], [%6, ",
+  TENSOR_ASM(c, "cp.async.bulk.tensor", OWN_SHARED ".global" COMPLETE_TX ".L2::cache_hint [%5], [%6, ",
              "], [%7], %8;", "r"(tile), "l"(map), "r"(barrier), "l"(policy));
 }
 
@@ -91,8 +91,8 @@ DEVICE void tma_store_hinted(const TensorMap* map, Coords<rank> c, u32 tile, u64
 }
 
 DEVICE void bulk_load_hinted(u32 to, const void* from, u32 bytes, u32 barrier, u64 policy) {
-  asm volatile("cp.async.bulk.shared::cluster.global" COMPLETE_TX ".L2::cache_hint [%0], [%1], %2, [%3], %4;" ::"r"(to),
-               "l"(global_address(from)), "r"(bytes), "r"(barrier), "l"(policy) : "memory");
+  asm volatile("cp.async.bulk" OWN_SHARED ".global" COMPLETE_TX ".L2::cache_hint [%0], [%1], %2, [%3], %4;"
+               ::"r"(to), "l"(global_address(from)), "r"(bytes), "r"(barrier), "l"(policy) : "memory");
 }
 
 DEVICE void bulk_store_hinted(void* to, u32 from, u32 bytes, u64 policy) {

@@ -7,7 +7,7 @@ DEVICE u32 neighbour(u32 distance) { return (cluster_ctarank() + distance) % clu
 KERNEL load(const __grid_constant__ TensorMap map, Copy copy, uint4* windows, u32 distance) {
   receive<Scope::cluster>(copy, windows, [&](u32 tile, u32 barrier) {
     const u32 to = neighbour(distance);
-    tma_load(mapa(tile, to), &map, coords(copy.at[0], copy.at[1] + cluster_ctarank()), mapa(barrier, to));
+    tma_load_remote(mapa(tile, to), &map, coords(copy.at[0], copy.at[1] + cluster_ctarank()), mapa(barrier, to));
   });
 }
 

@@ -46,6 +46,13 @@ def test_a_kernel_assembles_where_its_feature_is(file, option, feature):
     assert accepting == (arch.TARGETS[1:] if feature == "tma_atom_swizzle" else arch.FEATURES[feature])
 
 
+@pytest.mark.parametrize("file", [file for file, option, feature in BUILDS if feature == "tma" and not option])
+def test_on_sm_120a_only_loads_into_other_blocks_call_the_driver(file):
+    calls_driver = b"__cuda_syscall_cp_async_bulk" in compile_cuda(KERNELS / file, "sm_120a").cubin
+
+    assert calls_driver == (file in ("tma/multicast.cu", "tma/neighbours.cu"))
+
+
 @pytest.mark.parametrize("target", arch.TARGETS)
 def test_every_reduction_assembles(target):
     calls = [f'tma_reduce<"{pair["operation"]}">(map, coords(0), 0);' for pair in operands.TENSOR_REDUCTIONS]
