@@ -76,6 +76,12 @@ def load(copy: Copy, reading: Reading = USUAL) -> Image:
     return Image.certain(copy.window).updated(_places(copy, rows.bytes.shape, reading), rows)
 
 
+def filled(copy: Copy, reading: Reading = USUAL) -> Array:
+    """The position in the window of each byte that a load fills, element by element. Not for padded types."""
+    outside = _sources(copy, reading) == OUTSIDE
+    return np.asarray(_places(copy, outside.shape, reading)[outside])
+
+
 def store(copy: Copy, operation: str | None = None, reading: Reading = USUAL) -> Image:
     """Global memory after a store, or after a reduction by `operation`."""
     within = _sources(copy, reading) != OUTSIDE

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from blackwell_cts.compare import assert_same_bits
+from blackwell_cts.errors import Incomplete
 from blackwell_cts.marks import cases, needs, provisional, spec
 
 pytestmark = [pytest.mark.sync, needs("cluster_launch_control"), provisional()]
@@ -11,15 +12,16 @@ pytestmark = [pytest.mark.sync, needs("cluster_launch_control"), provisional()]
 
 @spec("ptx", "parallel-synchronization-and-communication-instructions-clusterlaunchcontrol-try-cancel")
 @cases(cluster=[1, 2, 4], rows=[(1, 1), (3, 2)])
-def test_every_block_is_either_launched_or_cancelled_once(device, observe, cluster, rows):
-    grid = (4 * device.info.sm_count, *rows)  # each block fills an SM, so most must wait
+def test_every_block_is_either_launched_or_cancelled_once(device, cluster, rows):
+    grid = (8 * device.info.sm_count, *rows)  # each block fills an SM, so most still wait when the first ones ask
     visits, stolen = device.array(np.zeros(grid[::-1], np.uint32)), device.array(np.zeros(1, np.uint32))
 
     steal = device.module("sync/launch_control.cu").kernel("steal_clusters" if cluster > 1 else "steal_blocks")
     steal.launch(visits, stolen, grid=grid, cluster=cluster, block=1, shared=device.max_shared - 1024)
 
     assert_same_bits(visits.numpy(), np.ones(visits.shape, np.uint32), "the visits to each block")
-    observe("some launch was cancelled", stolen.numpy().any())
+    if not stolen.numpy().any():  # the ISA lets any request fail
+        raise Incomplete("no launch was cancelled, so cancelling was not tested; is other work using this GPU?")
 
 
 @spec("ptx", "parallel-synchronization-and-communication-instructions-clusterlaunchcontrol-query-cancel")

@@ -6,10 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from blackwell_cts.compare import assert_same_bits
+from blackwell_cts.marks import provisional, silicon
 from blackwell_cts.reference import tma
+from blackwell_cts.reference.tma_values import NUMBERS
 from blackwell_cts.tensor_map import Im2col, Im2colWide
 
 NARROW_ROWS_SEEN_ON = ("sm_90a", "sm_103a")
+# The evidence for a case that other GPUs run too, but whose expected bytes were learnt from Hopper.
+LEARNT_FROM_HOPPER = (silicon("H200", when="tma_hopper_only"), provisional("undocumented, and seen only on Hopper"))
 FLIP_READINGS = [tma.Reading(flip_odd_lines=odd) for odd in (True, False)]
 
 
@@ -82,11 +86,22 @@ def assert_image(device, actual, image, what):
     assert_same_bits(actual, image.bytes, what, where=None if device.has("tma_hopper_only") else ~image.open)
 
 
+def assert_allowed(actual, is_allowed, usual, what):
+    """Each element is one of the results that the specification allows. A failure shows the usual one beside it."""
+    __tracebackhide__ = True
+    assert_same_bits(np.where(is_allowed, usual, actual), usual, what)
+
+
 def assert_loaded(device, shared, copy, readings=None):
     """`shared` is the window after the load under one of the readings, which is returned."""
     __tracebackhide__ = True
     images = {reading: tma.load(copy, reading) for reading in readings or _readings(device, copy)}
-    return _assert_one_of(device, shared, images, "shared memory")
+    reading = _assert_one_of(device, shared, images, "shared memory")
+    if copy.map.oob_fill == "NAN" and (places := tma.filled(copy, reading)).size:
+        fill, usual = (window[places].view(NUMBERS[copy.map.dtype]) for window in (shared, images[reading].bytes))
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            assert_allowed(fill, np.isnan(fill), usual, "the fill, which may be any NaN")
+    return reading
 
 
 def assert_stored(device, memory, copy, operation=None):

@@ -9,6 +9,8 @@ from blackwell_cts.formats import bits
 from blackwell_cts.marks import marked
 from blackwell_cts.reference.tma_values import NUMBERS, flushed, reduce
 
+from .launch import assert_allowed
+
 CROWDS = [5, marked(199, pytest.mark.heavy)]  # of blocks that reduce into the same bytes
 
 _BITWISE = ("and", "or", "xor")
@@ -72,6 +74,18 @@ def assert_open_sums_are_allowed(result, old, operand, dtype, observe):
             expected = flushed(flushed(a) + flushed(b)) if flushes else expected
         observe("NaNs that add gives", [hex(nan) for nan in np.unique(bits(got)[np.isnan(got)])])
     assert_within(got, expected, 0, "the sums")
+
+
+def assert_open_extremes_are_allowed(result, old, operand, operation, dtype, observe):
+    """However NaN and the zeros are ordered, min and max give one of their operands, or a NaN if either is one."""
+    __tracebackhide__ = True
+    on_hopper = reduce(operation, dtype, old, operand).bytes
+    got, a, b, usual = (array.view(NUMBERS[dtype]) for array in (result, old, operand, on_hopper))
+    observe("NaN and zeros are ordered as on Hopper", np.array_equal(result, on_hopper))
+    is_operand = (bits(got) == bits(a)) | (bits(got) == bits(b))
+    with np.errstate(invalid="ignore"):
+        passes_nan_on = np.isnan(got) & (np.isnan(a) | np.isnan(b))
+    assert_allowed(got, is_operand | passes_nan_on, usual, f"{operation}, which must give an operand")
 
 
 def contention(blocks, operation, dtype):

@@ -9,7 +9,15 @@ from blackwell_cts.reference.tma_values import reduce
 
 from .copies import coded
 from .launch import assert_image, frame, kernel, run
-from .operands import BULK_REDUCTIONS, CROWDS, assert_open_sums_are_allowed, contention, ptx_operation, special_pairs
+from .operands import (
+    BULK_REDUCTIONS,
+    CROWDS,
+    assert_open_extremes_are_allowed,
+    assert_open_sums_are_allowed,
+    contention,
+    ptx_operation,
+    special_pairs,
+)
 from .races import assert_always_copies
 from .runs import Run
 
@@ -68,6 +76,8 @@ def test_a_reduction_of_every_pair_of_special_values(device, observe, operation,
     assert_image(device, memory, reduce(operation, dtype, old, operand), "global memory")
     if operation == "add" and "FLOAT" in dtype:
         assert_open_sums_are_allowed(memory, old, operand, dtype, observe)
+    elif "FLOAT" in dtype:
+        assert_open_extremes_are_allowed(memory, old, operand, operation, dtype, observe)
 
 
 @REDUCE

@@ -136,7 +136,8 @@ def test_a_run_is_reduced_from_one_block_into_another(device, operation, dtype):
 
 @TENSOR
 @needs("tma_cta_group")
-@cases(cluster=[2, 4], leader=[marked(0, witness("Gluon and CuTe")), marked(1, provisional())])
+@witness("Gluon and CuTe")
+@cases(cluster=[2, marked(4, provisional())], leader=[0, marked(1, provisional())])
 def test_one_block_of_a_pair_counts_the_bytes_of_both(device, cluster, leader):
     copy = tiled("BFLOAT16", (64, 12), box=(64, 8), swizzle="128B")
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from blackwell_cts.marks import cases, needs, provisional, silicon, spec
+from blackwell_cts.marks import cases, marked, needs, provisional, silicon, spec
 from blackwell_cts.tensor_map import ENUMS
 
 from .copies import SWIZZLES, TYPES, coded, tiled
-from .launch import FLIP_READINGS, assert_loaded, encode, frame_of, kernel, run
+from .launch import FLIP_READINGS, LEARNT_FROM_HOPPER, assert_loaded, encode, frame_of, kernel, run
 
 pytestmark = [pytest.mark.tma, silicon("H200")]
 
@@ -124,7 +124,11 @@ def test_replacing_the_element_type(device, space, dtype):
 
 @REPLACE
 @SPACES
-@cases({"old": "NONE", "new": "16B"}, {"old": "16B", "new": "32B"}, {"old": "32B", "new": "NONE"})
+@cases(
+    marked({"old": "NONE", "new": "16B"}, *LEARNT_FROM_HOPPER),
+    marked({"old": "16B", "new": "32B"}, *LEARNT_FROM_HOPPER),
+    {"old": "32B", "new": "NONE"},
+)
 def test_replacing_the_interleave(device, space, old, new):
     copy = tiled("FLOAT16", (32, 2, 3), (16, 1, 2), at=(8, 1, 1), strides=(1024, 2048), interleave=new, swizzle="32B")
 

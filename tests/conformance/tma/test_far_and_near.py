@@ -1,4 +1,7 @@
-"""Tiles gigabytes into a tensor, and tensors that end where memory does."""
+"""Tiles gigabytes into a tensor, and tensors that end where memory does.
+
+The large cases are exclusive, so that no two hold their gigabytes at once.
+"""
 
 from dataclasses import replace
 
@@ -31,11 +34,12 @@ def far_rows(device, copy, direction, skipped):
     return window.numpy() if direction == "load" else memory.read(skipped, copy.memory.size)
 
 
+@pytest.mark.exclusive
 @cases(
     {"dtype": "UINT8", "element": 2**31},
     {"dtype": "UINT8", "element": 2**32},
     {"dtype": "UINT16", "element": 2**31},
-    marked({"dtype": "UINT16", "element": 2**32}, pytest.mark.exclusive),  # 8 GiB
+    marked({"dtype": "UINT16", "element": 2**32}, pytest.mark.exhaustive),  # 8 GiB
 )
 def test_a_tile_on_both_sides_of_a_large_offset(device, dtype, element):
     copy = tiled(dtype, (elements(256, dtype), 8), box=(elements(128, dtype), 8), at=(16, 1))
@@ -46,6 +50,7 @@ def test_a_tile_on_both_sides_of_a_large_offset(device, dtype, element):
     assert_stored(device, far_rows(device, copy, "store", skipped), copy)
 
 
+@pytest.mark.exclusive
 @cases(stride=[2**31 + 16, 2**32 + 16])
 def test_a_stride_of_gigabytes(device, stride):
     near = tiled("UINT8", (128, 2), box=(128, 2), address=0)
@@ -57,6 +62,7 @@ def test_a_stride_of_gigabytes(device, stride):
     assert_loaded(device, run(kernel(device, "tile.load"), [tensor_map], frame_of(near), near.window).numpy(), near)
 
 
+@pytest.mark.exclusive
 def test_the_last_elements_that_a_coordinate_reaches(device):
     memory, last, window = device.empty(2**32, np.uint8), coded(256), coded(256, salt=1)
     memory.write(last, 2**32 - 256)

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from blackwell_cts.marks import cases, marked, silicon, spec
+from blackwell_cts.marks import cases, marked, provisional, silicon, spec
 
 from .copies import SWIZZLES, TYPES, elements, im2col, tiled
-from .launch import assert_loaded, assert_stored, load, reduce, store
+from .launch import LEARNT_FROM_HOPPER, assert_loaded, assert_stored, load, reduce, store
 from .operands import TENSOR_REDUCTIONS
 
 pytestmark = [pytest.mark.tma, silicon("H200")]
@@ -76,11 +76,13 @@ def random_column(draw, dtype, is_load):
 
 
 KINDS = {"tiled": random_box, "interleaved": random_slices, "im2col": random_column}
+# A random column may start between two steps of its walk.
+EACH_KIND = cases(kind=["tiled", *(marked(kind, *LEARNT_FROM_HOPPER) for kind in ("interleaved", "im2col"))])
 
 
 @spec("ptx", "data-movement-and-conversion-instructions-cp-async-bulk-tensor")
 @SEEDS
-@cases(kind=KINDS)
+@EACH_KIND
 def test_a_random_load(device, kind, seed):
     draw = random.Random(f"load {kind} {seed}")
     copy = KINDS[kind](draw, draw.choice(TYPES), is_load=True)
@@ -90,7 +92,7 @@ def test_a_random_load(device, kind, seed):
 
 @spec("ptx", "data-movement-and-conversion-instructions-cp-async-bulk-tensor")
 @SEEDS
-@cases(kind=KINDS)
+@EACH_KIND
 def test_a_random_store(device, kind, seed):
     draw = random.Random(f"store {kind} {seed}")
     copy = KINDS[kind](draw, draw.choice(TYPES), is_load=False)
@@ -99,6 +101,8 @@ def test_a_random_store(device, kind, seed):
 
 
 @spec("ptx", "data-movement-and-conversion-instructions-cp-reduce-async-bulk-tensor")
+@silicon("H200", when="tma_hopper_only")
+@provisional("the map may be interleaved or im2col")
 @SEEDS
 def test_a_random_reduction(device, seed):
     draw = random.Random(f"reduce {seed}")

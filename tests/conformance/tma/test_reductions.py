@@ -2,12 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from blackwell_cts.compare import assert_same_bits
 from blackwell_cts.marks import cases, needs, silicon, spec
-from blackwell_cts.reference import tma
 
 from .copies import SWIZZLES, elements, tiled
 from .launch import assert_stored, reduce
@@ -15,6 +13,7 @@ from .operands import (
     CROWDS,
     HOPPER_REDUCTIONS,
     TENSOR_REDUCTIONS,
+    assert_open_extremes_are_allowed,
     assert_open_sums_are_allowed,
     contention,
     special_pairs,
@@ -49,7 +48,7 @@ def test_every_pair_of_special_values(device, observe, operation, dtype):
     if operation == "add" and "FLOAT" in dtype:
         assert_open_sums_are_allowed(memory, copy.memory, copy.window, dtype, observe)
     elif "FLOAT" in dtype:
-        observe("NaN and zeros are ordered as on Hopper", np.array_equal(memory, tma.store(copy, operation).bytes))
+        assert_open_extremes_are_allowed(memory, copy.memory, copy.window, operation, dtype, observe)
 
 
 @needs("tma_hopper_only")

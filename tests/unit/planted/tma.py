@@ -3,6 +3,8 @@ from . import Fault
 MODEL = "src/blackwell_cts/model/"
 CHUNKS, WALK, TRANSFER = (f"{MODEL}tma/{name}.py" for name in ("chunks", "walk", "transfer"))
 LOADS, STORES = "tma/test_tiled_loads.py::", "tma/test_tiled_stores.py::"
+LAUNCH_CONTROL = MODEL + "instructions/launch_control.py"
+STEALING = "sync/test_launch_control.py::test_every_block_is_either_launched_or_cancelled_once"
 HOPPER = "model:sm_90a"
 
 FAULTS = [
@@ -36,6 +38,24 @@ FAULTS = [
         (LOADS + "test_nan_fill_is_a_nan_of_the_element_type[dtype=FLOAT16]",),
     ),
     Fault(
+        "NaN fill is zero",
+        CHUNKS,
+        "NAN_FILL = 0x7FF7",
+        "NAN_FILL = 0",
+        (
+            "tma/test_descriptors.py::test_replacing_a_whole_field[field=oob_fill-old=NONE-new=NAN-space=global]",
+            "tma/test_im2col.py::test_pixels_and_channels_outside_the_tensor_are_filled[at=0,2,3,2-fill=NAN]",
+        ),
+        saying="any NaN",
+    ),
+    Fault(
+        "a cancelled cluster is always in the first row",
+        LAUNCH_CONTROL,
+        "*(origin or (0, 0, 0)),",
+        "origin[0] if origin else 0, 0, 0,",
+        (f"{STEALING}[cluster=2-rows=3,2]",),
+    ),
+    Fault(
         "offsets wrap at 32 bits",
         CHUNKS,
         "outer @ np.array(fields.strides, np.int64)[:, None]",
@@ -63,6 +83,17 @@ FAULTS = [
         '"I": "s"',
         '"I": "u"',
         ("tma/test_reductions.py::test_every_pair_of_special_values[operation=min-dtype=INT64]",),
+    ),
+    Fault(
+        "an extreme of a number and NaN is zero",
+        MODEL + "reduce.py",
+        '== (operation == "min"))), value, old)',
+        '== (operation == "min"))), value, old * ~np.isnan(value))',
+        (
+            "tma/test_reductions.py::test_every_pair_of_special_values[operation=max-dtype=FLOAT16]",
+            "tma/test_bulk.py::test_a_reduction_of_every_pair_of_special_values[operation=min-dtype=BFLOAT16]",
+        ),
+        saying="must give an operand",
     ),
     Fault(
         "a multicast ignores its mask",
