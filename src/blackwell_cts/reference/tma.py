@@ -4,7 +4,9 @@ Both sides of a copy are found by slicing arrays of byte positions: `_sources` c
 `_places` lays its rows out in shared memory by the ISA's swizzle tables.
 """
 
+import functools
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -55,12 +57,12 @@ USUAL = Reading()
 
 def moved_bytes(copy: Copy) -> int:
     """What a load counts on its barrier: the whole box, as large as it is in global memory."""
-    return _sources(copy, USUAL).size
+    return math.prod(_shape(copy))
 
 
 def footprint(copy: Copy) -> int:
     """The most bytes of shared memory that the tile can take."""
-    rows, width = _sources(copy, USUAL).shape
+    rows, width = _shape(copy)
     if copy.map.dtype.endswith("ALIGN16B"):
         width = 128
     return int(rows * (max(width, span(copy.map)) if copy.map.interleave == "NONE" else width))
@@ -69,8 +71,9 @@ def footprint(copy: Copy) -> int:
 def load(copy: Copy, reading: Reading = USUAL) -> Image:
     """The window after a load."""
     sources = _sources(copy, reading)
-    outside = sources == OUTSIDE
-    rows = fill(converted(copy.memory[sources], copy.map.dtype, is_load=True), outside, copy.map.oob_fill)
+    rows = converted(copy.memory.take(sources), copy.map.dtype, is_load=True)
+    if (outside := sources == OUTSIDE).any():
+        rows = fill(rows, outside, copy.map.oob_fill)
     if copy.map.dtype.endswith("ALIGN16B"):
         rows = _pad_groups(rows, 2 * ELEMENT_BITS[copy.map.dtype])
     return Image.certain(copy.window).updated(_places(copy, rows.bytes.shape, reading), rows)
@@ -84,8 +87,10 @@ def filled(copy: Copy, reading: Reading = USUAL) -> Array:
 
 def store(copy: Copy, operation: str | None = None, reading: Reading = USUAL) -> Image:
     """Global memory after a store, or after a reduction by `operation`."""
-    within = _sources(copy, reading) != OUTSIDE
-    targets = _sources(copy, reading, overrun=True)
+    within = _sources(copy, reading)
+    elements, size = unit(copy.map)
+    overrun = -(copy.map.dims[0] // elements) * size % 16 // size  # Hopper writes on to the next multiple of 16 bytes
+    targets = _sources(copy, reading, overrun) if overrun else within
     written = targets != OUTSIDE
     if copy.map.dtype == "16U6_ALIGN16B":
         rows = pack_sixes(copy.window[_places(copy, (len(targets), 128), reading)])
@@ -95,7 +100,9 @@ def store(copy: Copy, operation: str | None = None, reading: Reading = USUAL) ->
         new = reduce(operation, copy.map.dtype, copy.memory[targets[written]], rows[written])
     else:
         new = converted(rows[written], copy.map.dtype, is_load=False)
-    return Image.certain(copy.memory).updated(targets[written], Image(new.bytes, new.open | ~within[written]))
+    return Image.certain(copy.memory).updated(
+        targets[written], Image(new.bytes, new.open | (within[written] == OUTSIDE))
+    )
 
 
 def unit(fields: MapFields) -> tuple[int, int]:
@@ -110,13 +117,19 @@ def span(fields: MapFields) -> int:
     return 0 if fields.swizzle == "NONE" else int(fields.swizzle.partition("B")[0])
 
 
-def _sources(copy: Copy, reading: Reading, overrun: bool = False) -> Array:
-    """The position in `memory` of each byte of each row of the tile."""
+def _shape(copy: Copy) -> tuple[int, ...]:
+    """The tile's rows, and the bytes of each in global memory."""
+    if not isinstance(copy.map, Tiled) or len(copy.at) > copy.map.rank:
+        return _sources(copy, USUAL).shape
+    width, *others = map(len, _box(copy.map, copy.at))
+    return math.prod(others), width * unit(copy.map)[1]
+
+
+def _sources(copy: Copy, reading: Reading, overrun: int = 0) -> Array:
+    """The position in `memory` of each byte of each row of the tile, were the tensor `overrun` units wider."""
     fields = copy.map
     elements, size = unit(fields)
-    width = fields.dims[0] // elements
-    if overrun:  # a store on Hopper writes on to the next multiple of 16 bytes
-        width += -width * size % 16 // size
+    width = fields.dims[0] // elements + overrun
     positions = np.arange(copy.memory.size, dtype=np.int32)
     strides = [4 * stride for stride in (*fields.strides[::-1], size, 1)]
     tensor: Array = np.ndarray((*fields.dims[:0:-1], width, size), np.int32, positions, 4 * fields.address, strides)
@@ -139,8 +152,8 @@ def _cut(array: Array, wanted: Sequence[range]) -> Array:
     lead = array.ndim - len(wanted)
     taken, placed = [slice(None)] * lead, [slice(None)] * lead
     for indices, extent in zip(wanted, array.shape[lead:], strict=True):
-        skipped, kept = (len(range(indices.start, min(edge, indices.stop), indices.step)) for edge in (0, extent))
-        inside = indices[skipped:kept] or range(0)
+        skipped = len(range(indices.start, 0, indices.step))
+        inside = indices[skipped : len(range(indices.start, extent, indices.step))] or range(0)
         taken.append(slice(inside.start, inside.stop, inside.step))
         placed.append(slice(skipped, skipped + len(inside)))
     box = np.full((*array.shape[:lead], *map(len, wanted)), OUTSIDE, np.int32)
@@ -149,15 +162,21 @@ def _cut(array: Array, wanted: Sequence[range]) -> Array:
 
 
 def _tile(tensor: Array, fields: Tiled, at: Sequence[int]) -> Array:
-    elements, size = unit(fields)
     if len(at) > fields.rank:
         return np.concatenate([_tile(tensor, fields, (at[0], row)) for row in at[1:]])
+    wanted, size = _box(fields, at), tensor.shape[-1]
+    return _cut(tensor, [*wanted[::-1], range(size)]).reshape(-1, len(wanted[0]) * size)
+
+
+def _box(fields: Tiled, at: Sequence[int]) -> list[range]:
+    """The indices that a box takes along each axis, innermost first and in units along that one."""
+    elements, _ = unit(fields)
     wanted = [range(x, x + n, step) for x, n, step in zip(at, fields.box, fields.element_strides, strict=True)]
     if fields.interleave == "NONE":
         wanted[0] = range(at[0] // elements, (at[0] + fields.box[0]) // elements)
     else:
         wanted[-2] = wanted[-2][:1]  # one slice of channels, whatever the box says
-    return _cut(tensor, [*wanted[::-1], range(size)]).reshape(-1, len(wanted[0]) * size)
+    return wanted
 
 
 def _walk(first: Sequence[int], axes: Sequence[range]) -> Iterator[tuple[int, ...]]:
@@ -201,14 +220,21 @@ def _wide_pixels(fields: Im2colWide, copy: Copy, reading: Reading) -> Array:
 def _places(copy: Copy, shape: tuple[int, ...], reading: Reading) -> Array:
     """The position in the window of each byte of each row of the tile."""
     fields, (rows, width) = copy.map, shape
-    pattern = np.array([[line.index(str(chunk)) for chunk in range(8)] for line in _PATTERNS[fields.swizzle]])
-    lines = np.arange(-(-copy.window.size // 1024) * 1024).reshape(-1, len(pattern), 8, 2, 8)
-    lines = lines[:, np.arange(len(pattern))[:, None], pattern]
-    if fields.swizzle.endswith("FLIP_8B"):
-        flipped = lines[:, int(reading.flip_odd_lines) :: 2]
-        flipped[:] = flipped[..., ::-1, :]
+    window = np.arange(0, copy.window.size, 1024)[:, None] + _swizzled_kibibyte(fields.swizzle, reading.flip_odd_lines)
     pitch = max(width, span(fields)) if fields.interleave == "NONE" and reading.narrow_rows_fill_span else width
-    return lines.ravel()[copy.offset : copy.offset + rows * pitch].reshape(rows, pitch)[:, :width]
+    return window.ravel()[copy.offset : copy.offset + rows * pitch].reshape(rows, pitch)[:, :width]
+
+
+@functools.cache
+def _swizzled_kibibyte(swizzle: str, flip_odd_lines: bool) -> Array:
+    """Where each of 1,024 bytes goes. Every pattern repeats within them."""
+    pattern = np.array([[line.index(str(chunk)) for chunk in range(8)] for line in _PATTERNS[swizzle]])
+    lines = np.arange(1024).reshape(-1, len(pattern), 8, 2, 8)
+    lines = lines[:, np.arange(len(pattern))[:, None], pattern]
+    if swizzle.endswith("FLIP_8B"):
+        flipped = lines[:, int(flip_odd_lines) :: 2]
+        flipped[:] = flipped[..., ::-1, :]
+    return lines.ravel()
 
 
 def _pad_groups(rows: Image, size: int) -> Image:

@@ -46,7 +46,7 @@ class Image:
 def fill(rows: Image, outside: Array, mode: str) -> Image:
     """The ISA promises some NaN; Hopper's is 0x7FF7 in every 16 bits."""
     is_nan = mode == "NAN"
-    filler = np.resize(np.array([0xF7, 0x7F] if is_nan else [0], np.uint8), outside.shape[-1])
+    filler = np.full(outside.shape[-1] // 2, 0x7FF7, "<u2").view(np.uint8) if is_nan else np.uint8(0)
     return Image(np.where(outside, filler, rows.bytes), np.where(outside, is_nan, rows.open))
 
 

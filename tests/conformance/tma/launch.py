@@ -118,6 +118,8 @@ def _readings(device, copy):
 
 def _assert_one_of(device, actual, images, what):
     __tracebackhide__ = True
-    nearest = min(images, key=lambda key: np.count_nonzero((actual != images[key].bytes) & ~images[key].open))
+    nearest, *others = images
+    if others:
+        nearest = min(images, key=lambda key: np.count_nonzero((actual != images[key].bytes) & ~images[key].open))
     assert_image(device, actual, images[nearest], what)
     return nearest
