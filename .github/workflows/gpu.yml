@@ -23,8 +23,8 @@ jobs:
     runs-on: [self-hosted, linux, gpu]
     timeout-minutes: 30
     env:
-      TARGET: ${{ inputs.target || 'sm_100a' }}
-      GPUS: ${{ inputs.gpus || '1' }}
+      TARGET: ${{ inputs.target }}
+      GPUS: ${{ inputs.gpus }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

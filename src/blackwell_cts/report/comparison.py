@@ -70,11 +70,14 @@ class _Text:
             "suite": [(source.report.suite, source.name) for source in sources],
             "NVRTC": [(source.report.nvrtc or "none", source.name) for source in sources],
             "device": [(member.info.product, str(member)) for member in members],
+            "target": [(member.info.target, str(member)) for member in members],
             "driver": [(member.info.driver, member.source.name) for member in members if member.info.is_hardware],
         }
         for name, held in facts.items():
             if held:
                 yield f"{name:<9}{'; '.join(self._who_has_what(held))}"
+        if len({member.kind for member in members}) > 1:
+            yield "Between different targets or versions of the suite, outcomes are compared but bits are not."
 
     def selections(self) -> Iterator[str]:
         fleet = self._fleet

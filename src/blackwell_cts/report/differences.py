@@ -58,7 +58,7 @@ def changes(fleet: Fleet, shared: Sequence[tuple[int, int]]) -> Iterator[Differe
 
         changed = passed[before] & passed[after] & (fleet.digests[before] != fleet.digests[after])
         must_agree = (fleet.exact[before] & fleet.exact[after]) | (was.build == now.build)
-        must_agree &= was.source.report.suite == now.source.report.suite
+        must_agree &= was.kind == now.kind
         yield from _found(now, "{} passed both times, with other bits for no known cause", changed & must_agree, True)
         yield from _found(now, "{} passed both times, with other bits from other code", changed & ~must_agree, False)
 
@@ -85,11 +85,11 @@ def outliers(fleet: Fleet) -> Iterator[Difference]:
 
 
 def _odd_bits(fleet: Fleet) -> Iterator[Difference]:
-    """Exact results must agree everywhere. Rounded ones must agree within a build."""
+    """Exact results must agree within a kind, and rounded ones within a build."""
     passed = fleet.having(Outcome.PASSED) & (fleet.digests != ABSENT)
     exact = (fleet.exact | ~passed).all(axis=0)
     for columns, likeness, what in [
-        (exact, lambda member: member.source.report.suite, "{} passed, with bits that differ from the others'"),
+        (exact, lambda member: member.kind, "{} passed, with bits that differ from the others'"),
         (~exact, lambda member: member.build, "{} passed, but rounded otherwise than on identical devices"),
     ]:
         for rows, members in _groups(fleet, likeness):

@@ -42,10 +42,14 @@ class Member:
         return (self.info.uuid,) if self.info.is_hardware else (self.source.report.host, self.info.name)
 
     @property
+    def kind(self) -> Hashable:
+        """Devices of one kind, real or modelled, had the same elements checked. Another target's may be fewer."""
+        return self.source.report.suite, self.info.target
+
+    @property
     def build(self) -> Hashable:
         """Devices of one build ran the same code in the same way, so even their rounding must agree."""
-        info, report = self.info, self.source.report
-        return report.suite, report.nvrtc, info.target, info.is_hardware, info.sm_count
+        return self.kind, self.source.report.nvrtc, self.info.is_hardware, self.info.sm_count
 
 
 @dataclass(frozen=True)

@@ -97,10 +97,12 @@ def test_a_node_with_too_few_gpus_or_none_is_an_outlier():
     assert exit_code == 1
 
 
-def test_another_target_may_skip_and_round_otherwise():
+def test_another_target_may_skip_and_give_other_bits():
     save(Path("a"), results(gpu("a")))
-    save(Path("b"), results(gpu("b", target="sm_90a"), other="skipped", rounded=OTHER_BITS))
-    assert compared("a", "b")[1] == 0
+    save(Path("b"), results(gpu("b", target="sm_90a"), other="skipped", exact=OTHER_BITS))
+    output, exit_code = compared("a", "b")
+    assert "outcomes are compared but bits are not" in output
+    assert exit_code == 0
 
 
 @pytest.mark.parametrize(
