@@ -9,7 +9,18 @@ from blackwell_cts.report import terminal
 from blackwell_cts.report.document import MOST_FAILURES
 from blackwell_cts.report.markup import Content, badge, facts, folded, open_if, row, slug, table, tag
 from blackwell_cts.report.picture import Picture
-from blackwell_cts.report.results import FAMILIES, NO_FAMILY, Case, DeviceResults, Failure, Outcome, Run, SmMap, tally
+from blackwell_cts.report.results import (
+    FAMILIES,
+    GRADES,
+    NO_FAMILY,
+    Case,
+    DeviceResults,
+    Failure,
+    Outcome,
+    Run,
+    SmMap,
+    tally,
+)
 from blackwell_cts.report.verdict import Status, Verdict, judge_device
 from blackwell_cts.report.wording import counted, totals
 
@@ -94,7 +105,8 @@ def _matrix(run: Run) -> list[ET.Element]:
         about = tag("span", FAMILIES.get(family, ""))
         rows.append(tag("tr", tag("th", family, about, colspan=str(2 + len(names))), class_="family"))
         for feature, cases in sorted(features[family].items()):
-            grades = tag("small", ", ".join(sorted({case.grade for case in cases if case.grade})))
+            graded = {case.grade for case in cases if case.outcome != Outcome.SKIPPED}
+            grades = tag("small", ", ".join(grade for grade in GRADES if grade in graded))
             cells = (_cell([case for case in cases if case.device == name]) for name in names)
             rows.append(row(feature, grades, *cells))
     legend = tag("p", "A cell counts its passes, or its worst outcome. Hover for the rest.", class_="note")
