@@ -26,7 +26,7 @@ class Record:
     """What was checked during one case."""
 
     checks: int = 0
-    exact: bool = True  # whether every conforming device gives the same digest
+    exact: bool = True  # whether every conforming device of one target gives the same digest
     _hash: "hashlib._Hash" = field(default_factory=hashlib.sha256)
 
     @property
