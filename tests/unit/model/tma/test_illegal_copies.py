@@ -112,7 +112,7 @@ def test_sm_120a_loads_packed_types_only_into_the_blocks_own_memory():
     with open_device("model:sm_120a") as device:
         assert_loaded(device, load(device, FOURS, kernel(device, "tile.load_cta")), FOURS)
         with pytest.raises(KernelFault, match=r"only into \.shared::cta"):
-            load(device, FOURS)
+            load(device, FOURS, kernel(device, "neighbours.load"), np.uint32(0))
 
 
 def test_the_96_byte_swizzle_is_unsupported_and_not_misread():
