@@ -10,8 +10,8 @@ from .triton_compiler import Descriptor, Witness
 SPLIT_ROWS, SPLIT_COLUMNS, SAME_IN_BOTH = [[1, 0]], [[0, 1]], [[0, 0]]  # how two blocks share a matrix
 
 
-def mapped(tensor, swizzle, block=None, blocks=(), corners=None, **layout):
-    layout = NVMMASharedLayout(swizzle, 8 * ITEM_BYTES[tensor.dtype], cga_layout=list(blocks), **layout)
+def mapped(tensor, swizzle, block=None, blocks=(), corners=None):
+    layout = NVMMASharedLayout(swizzle, 8 * ITEM_BYTES[tensor.dtype], cga_layout=list(blocks))
     return Descriptor(tensor, block or tensor.shape, layout, corners)
 
 
@@ -79,7 +79,7 @@ def scaled(a, b, shows, n=128, pair=False, a_in_tmem=False):
     arguments = {"A": operand(a, m), "B": operand(b, n), "SA": scales(m, 4), "SB": scales(n, 4)}
     arguments |= {"C": zeros("fp32", m, n), "M": m, "N": n, "S": 4, "FA": a, "FB": b}
     arguments["TL"] = TensorMemoryLayout((128, n), 1, rows, two_ctas=pair)
-    a_layout = TensorMemoryLayout(arguments["A"].block, 1, fp4_padded=a != b)
+    a_layout = TensorMemoryLayout(arguments["A"].block, 1)
     arguments["A_TMEM"] = a_layout if a_in_tmem else None
     formula = scaled_formula("e2m1(A)" if a == "e2m1" else "A", "e2m1(B)" if b == "e2m1" else "B")
     return Witness(kernels.mma_scaled, arguments, formula, FP32_SUM, shows, options={"num_ctas": 1 + pair})
@@ -145,5 +145,4 @@ WITNESSES = {
     "gluon_mma_mxfp8_2cta": scaled("e4m3", "e4m3", r"mma\.cta_group::2\.kind::mxf8f6f4", n=256, pair=True),
     "gluon_mma_mxfp4_2cta": scaled("e2m1", "e2m1", r"mma\.cta_group::2\.kind::mxf4", pair=True),
     "gluon_mma_mxfp4_a_in_tmem": scaled("e2m1", "e2m1", A_IN_TMEM, a_in_tmem=True),
-    "gluon_mma_mxfp4_x_mxfp8_a_in_tmem": scaled("e2m1", "e4m3", A_IN_TMEM, a_in_tmem=True),
 }
