@@ -17,6 +17,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--device",
         type=device_names,
+        action="extend",
         metavar="LIST",
         help="gpu (every visible one; the default), gpu:N, model or model:TARGET, separated by commas.",
     )

@@ -24,6 +24,7 @@ def _a_case(project):
         (["--device=gpu:1"], ["gpu:1"]),
         (["--device=model"], ["model:sm_100a"]),
         (["--device=gpu:01, model:sm_90a,gpu,model:sm_90a"], ["gpu:1", "model:sm_90a", "gpu:0"]),
+        (["--device=gpu:0", "--device=gpu:1"], ["gpu:0", "gpu:1"]),
     ],
 )
 def test_each_case_runs_on_each_device_which_comes_first_in_its_id(project, option, devices):
