@@ -83,6 +83,7 @@ def conflict(earlier: Access, later: Access, space: str) -> str | None:
 
 
 def _tensor_memory_conflict(earlier: Access, later: Access) -> str | None:
+    """Here the only access that a thread makes itself is a free."""
     timeline, strict = later.warp.timeline, later.warp.grid.strict
     same_warp = earlier.warp is later.warp
     if earlier.unit is later.unit is Unit.TCGEN05 and (not strict or _is_pipelined(earlier, later)):
@@ -96,8 +97,9 @@ def _tensor_memory_conflict(earlier: Access, later: Access) -> str | None:
         if earlier.unit is Unit.TMEM_REGISTERS and earlier.finished:
             return "race"
         if earlier.unit is Unit.TMEM_REGISTERS and not earlier.writes:
-            # Libraries store back what they loaded with only a register dependency between the two.
-            return None if same_warp and not strict else "tmem-load-in-flight"
+            # Libraries store back what they loaded, or free it, with only a register dependency between.
+            is_excused = same_warp or (later.unit is Unit.THREAD and timeline.clock.knows(earlier.issued))
+            return None if is_excused and not strict else "tmem-load-in-flight"
         return "in-flight"
     if not strict or later.unit is Unit.THREAD or (same_warp and earlier.unit is Unit.TMEM_REGISTERS):
         return None

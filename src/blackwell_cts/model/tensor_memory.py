@@ -49,7 +49,7 @@ class TensorMemory:
     def __init__(self, block: "Block") -> None:
         self.block, self.pool = block, block.sm.tensor_memory
         self.allocations: dict[int, Allocation] = {}  # by first column
-        self.freed: dict[int, Allocation] = {}
+        self.last_uses: dict[int, list[Access]] = {}  # of each allocation that it has come to free with its peer
         self.last_size = COLUMNS
         self.is_relinquished = False
         self.pair_requests: list[str] = []  # the pair operations that this block has come to
@@ -74,8 +74,7 @@ class TensorMemory:
         self.shadow.forget(cells)
 
     def give_back(self, first: int) -> None:
-        self.freed[first] = self.allocations.pop(first)
-        self.pool.is_free[self.freed[first].columns] = True
+        self.pool.is_free[self.allocations.pop(first).columns] = True
         self.block.cluster.grid.progress += 1
 
     @staticmethod

@@ -133,6 +133,7 @@ TWINS = [
     tensor_memory("operand_written_with_no_proxy_fence", "proxy-fence"),
     tensor_memory("free_during_an_mma", "in-flight"),
     tensor_memory("mma_over_a_load_not_awaited", "tmem-load-in-flight"),
+    tensor_memory("free_after_a_load_not_awaited", "tmem-load-in-flight", strict=True),
     tensor_memory("no_fence_before_the_hand_over", "tcgen05-fence", strict=True),
     tensor_memory("no_fence_after_the_wait", "tcgen05-fence", strict=True),
     tensor_memory("pair_that_is_not_pipelined", "in-flight", strict=True),

@@ -1,7 +1,7 @@
 """Kernels from compilers that run on real GPUs every day give numpy's answer on the model, with no finding.
 
 None of the sm_100a and sm_103a ones has run on a Blackwell. `generate` remakes them from `sources`.
-Only the whole CUTLASS GEMMs allow findings, by name: they omit last waits that the ISA asks for.
+Only the whole CUTLASS GEMMs allow a finding, by name: they exit with their last TMA store pending.
 """
 
 import pytest

@@ -82,24 +82,18 @@ def dealloc(op: Op) -> Step:
         allocation = memory.allocations[first]
         if size != len(allocation.columns):
             warp.fault("tmem-bad-size", f"frees {size} columns of an allocation of {len(allocation.columns)}")
+        cells, free = memory.cells_of(allocation), hazards.begin(warp, Unit.THREAD, writes=True)
         if group == 2:
+            memory.last_uses[first] = [allocation.made, *memory.shadow.accesses(cells)]
             yield from _meet_peer(warp, blocks, f"free {size} columns at {first}")
-            _check_peer_is_done(warp, first)
-        memory.shadow.record(hazards.begin(warp, Unit.THREAD, writes=True), memory.cells_of(allocation))
+            for use in warp.block.peer(warp).tensor_memory.last_uses[first]:
+                if hazards.conflict(use, free, "tmem"):
+                    text = f"frees the pair's columns, but nothing orders that after the\n{use}"
+                    warp.report("tmem-pair-early-free", text)
+        memory.shadow.record(free, cells)
         memory.give_back(first)
 
     return step
-
-
-def _check_peer_is_done(warp: Warp, first: int) -> None:
-    peer = warp.block.peer(warp).tensor_memory
-    allocation = peer.allocations.get(first) or peer.freed[first]
-    for access in (allocation.made, *peer.shadow.accesses(peer.cells_of(allocation))):
-        is_the_free = access.unit is Unit.THREAD and access is not allocation.made
-        if not is_the_free and not warp.timeline.clock.knows(access.finished):
-            warp.report(
-                "tmem-pair-early-free", f"frees the pair's columns, but nothing orders that after the\n{access}"
-            )
 
 
 @instruction("tcgen05.relinquish_alloc_permit")

@@ -193,6 +193,16 @@ TWINS(mma_over_a_load_not_awaited) {
   release(base);
 }
 
+TWINS(free_after_a_load_not_awaited) {
+  const u32 base = allocate();
+  store(tmem_warp_lanes(base));
+  u32 r[1];
+  tcgen05_ld(r, tmem_warp_lanes(base));  // blamed
+  if (!BROKEN) tcgen05_wait_ld();
+  data[threadIdx.x] = r[0];
+  release(base);
+}
+
 TWINS(no_fence_before_the_hand_over) {
   const u32 base = prepare_mma();
   store(tmem_warp_lanes(base));

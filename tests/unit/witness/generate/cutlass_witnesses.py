@@ -108,8 +108,6 @@ class Cutlass:
         description["tolerance"] = {"tf32": TF32_INPUTS, "i8": 0}.get(self.a, FP32_SUM)
         # A true finding: the epilogue's last wait is `wait_group.read 1`, so one store is pending at the exit.
         description["allow"] = ["exit-in-flight"]
-        if self.scales and self.tile[1] == 256:  # with overlapping accumulators, its last load has no wait::ld
-            description["allow"] += ["tmem-load-in-flight", "tmem-pair-early-free"]
         description |= {"buffers": _described(buffers), "args": [_struct(bytes.fromhex(printed["parameters"]), maps)]}
         write(name, ptx, self.shows, description)
 
