@@ -83,7 +83,7 @@ class Cluster:
 
     def record_global(self, access: Access, addresses: Array, width: int) -> None:
         pages = addresses // _PAGE
-        for page in np.unique(pages).tolist():
+        for page in set(pages.tolist()):
             if page not in self._global_shadows:
                 self._global_shadows[page] = _page_shadow(page * _PAGE)
             self._global_shadows[page].record(access, addresses[pages == page] % _PAGE, width)

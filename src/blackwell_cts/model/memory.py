@@ -71,15 +71,16 @@ class Span:
             warp.fault("misaligned-address", f"{space or 'generic'} address {address:#x} is not a multiple of {width}")
         which: Array | slice = slice(None)
         while len(remaining := addresses[which]):
-            memory, origin = find(warp, space, int(remaining.min()), width if used is None else 1)
+            lowest = remaining.argmin()
+            memory, origin = find(warp, space, int(remaining[lowest]), width if used is None else 1)
             offsets = remaining - origin
             inside = offsets + (width if used is None else used[which]) <= memory.size
             if memory.space == "local":
                 offsets = offsets + np.array(warp.lanes)[which] * (len(memory.data) // WARP_SIZE)
-            if inside.all():
+            if inside[inside.argmin()]:
                 self.parts.append((memory, which, offsets))
                 break
-            if not inside[remaining.argmin()]:
+            if not inside[lowest]:
                 warp.fault("illegal-address", f"{space} address {remaining.min():#x} runs past the end of {memory}")
             indices = np.arange(self.count)[which]
             self.parts.append((memory, indices[inside], offsets[inside]))
@@ -94,7 +95,7 @@ class Span:
         """A row of bytes for each address."""
         rows = np.empty((self.count, self.width), np.uint8)
         for memory, which, offsets in self.parts:
-            rows[which] = memory.data.reshape(-1, self.width)[offsets // self.width]
+            rows[which] = memory.data.reshape(-1, self.width).take(offsets // self.width, axis=0)
         return rows
 
     def write(self, rows: Array) -> None:

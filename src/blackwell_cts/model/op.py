@@ -196,7 +196,7 @@ class Op:
     def scalar(self, which: int | Operand, type: str) -> Callable[[Warp, int], int]:
         """Reads one lane's integer, or its `[address]` if `type` is "address"."""
         read = self.address(which) if type == "address" else self.source(which, type)
-        return lambda warp, lane: int(read(warp)[lane])
+        return lambda warp, lane: int(read(warp).item(lane))
 
     def uniform(self, which: int | Operand, type: str) -> Callable[[Warp], int]:
         """As `scalar`, for an operand that the whole warp must agree on."""

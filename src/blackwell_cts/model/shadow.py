@@ -28,7 +28,7 @@ class Shadow:
         if len(self.histories) >= len(self.successor):
             self._compact()
         rows, table = starts // width, self.history_of.reshape(-1, width)
-        before = table[rows]
+        before = table.take(rows, axis=0)
         flat = before.ravel()
         distinct = {int(flat[-1]), *flat[:-1][flat[1:] != flat[:-1]].tolist()}
         made: dict[tuple[Access, ...], int] = {}

@@ -5,7 +5,7 @@ import numpy as np
 from blackwell_cts.model import hazards
 from blackwell_cts.model.hazards import Unit
 from blackwell_cts.model.instructions.memory import SCOPES
-from blackwell_cts.model.memory import Span
+from blackwell_cts.model.memory import Span, find
 from blackwell_cts.model.op import Op, Step, instruction
 from blackwell_cts.model.tma import descriptor
 from blackwell_cts.model.warp import Warp
@@ -23,14 +23,15 @@ def _span(warp: Warp, space: str, address: int) -> Span:
 
 
 def read_tensor_map(warp: Warp, address: int) -> MapFields:
-    span = _span(warp, "", address)
-    if span.parts[0][0].space not in ("param", "const", "global"):
+    memory, origin = find(warp, "", address, descriptor.SIZE)
+    if memory.space not in ("param", "const", "global"):
         warp.fault(
             "illegal-address", "a tensor map must be a __grid_constant__ parameter, or in constant or global memory"
         )
-    span.record(hazards.begin(warp, Unit.TENSOR_MAP, writes=False))
+    if memory.space == "global" or address % _ALIGNMENT:  # an aligned map that nothing can write needs no check
+        _span(warp, "", address).record(hazards.begin(warp, Unit.TENSOR_MAP, writes=False))
     try:
-        return descriptor.decode(span.read().tobytes())
+        return descriptor.decode(memory.data[address - origin :][: descriptor.SIZE].tobytes())
     except LookupError:
         warp.fault("illegal-instruction", f"the bytes at {address:#x} are not a tensor map")
 

@@ -241,7 +241,7 @@ class _Parser:
 
     def _primary(self) -> Operand:
         token = self._next()
-        if named := self.names.get(token):
+        if named := next((scope[token] for scope in self.names.maps if token in scope), None):
             if isinstance(named, Variable):
                 self.named.append(named)
             return named

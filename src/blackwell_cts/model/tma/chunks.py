@@ -25,10 +25,12 @@ class Chunks:
 
     def loaded(self, fetched: Array) -> Array:
         """What a load delivers, given the bytes of each chunk that is at least partly inside."""
+        if self.fields.dtype.startswith("TFLOAT32"):
+            fetched = _rounded_to_tf32(fetched.view(np.uint32)).view(np.uint8)
+        if self.inside.min() == CHUNK:
+            return self._flip(fetched)
         rows = np.full((len(self.inside), CHUNK), _PADDING, np.uint8)
         rows[self.inside > 0, : self.size] = fetched.reshape(-1, self.size)
-        if self.fields.dtype.startswith("TFLOAT32"):
-            rows = _rounded_to_tf32(rows.view(np.uint32)).view(np.uint8)
         fill = np.full(CHUNK // 2, NAN_FILL * (self.fields.oob_fill == "NAN"), np.uint16).view(np.uint8)
         place = np.arange(CHUNK)
         return self._flip(np.where((place >= self.inside[:, None]) & (place < self.size), fill, rows))
@@ -53,7 +55,7 @@ def cut(fields: MapFields, rows: Array, elements: int, shared: int) -> Chunks:
     position = rows[:, :1] * bits // 8 + size * np.arange(count)
     outer = rows[:, 1:]
     is_inside = ((outer >= 0) & (outer < fields.dims[1:])).all(axis=1, keepdims=True) & (position >= 0)
-    inside = is_inside * np.clip(fields.dims[0] * bits // 8 - position, 0, size)
+    inside = is_inside * np.minimum(np.maximum(fields.dims[0] * bits // 8 - position, 0), size)
     addresses = fields.address + outer @ np.array(fields.strides, np.int64)[:, None] + position
     # A row takes at least the swizzle's span, but slices of channels follow each other closely.
     pitch = CHUNK * count if slice_bytes(fields) else max(CHUNK * count, span_of(fields.swizzle))

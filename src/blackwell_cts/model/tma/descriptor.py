@@ -125,22 +125,22 @@ def decode(encoded: bytes) -> MapFields:
     common: dict[str, Any] = {
         "address": bits.get("global_address"),
         "dtype": _ELEMTYPES[_ELEMTYPES.index(_STORED_TYPES[bits.get("type")]) + 4 * bits.get("tf32")],
-        "dims": [bits.get("global_dim", axis) for axis in axes],
-        "strides": [bits.get("global_stride", axis) for axis in axes[:-1]],
-        "element_strides": [bits.get("element_stride", axis) for axis in axes],
+        "dims": tuple(bits.get("global_dim", axis) for axis in axes),
+        "strides": tuple(bits.get("global_stride", axis) for axis in axes[:-1]),
+        "element_strides": tuple(bits.get("element_stride", axis) for axis in axes),
         "interleave": ENUMS["interleave"][bits.get("interleave_layout")],
         "swizzle": ENUMS["swizzle"][mode + bits.get("swizzle_atomicity") * (mode == _SWIZZLE_128B)],
         "l2_promotion": ENUMS["l2_promotion"][bits.get("l2_promotion")],
         "oob_fill": ENUMS["oob_fill"][bits.get("fill_mode")],
     }
     if not bits.get("im2col"):
-        return Tiled(**common, box=[bits.get("box_dim", axis) for axis in axes])
+        return Tiled(**common, box=tuple(bits.get("box_dim", axis) for axis in axes))
     common |= {"channels": bits.get("box_dim"), "pixels": bits.get("pixels")}
     wide = bits.get("wide")
     lower, upper = (bits.corners(name, 1 if wide else len(axes) - 2) for name in ("lower_corner", "upper_corner"))
     if wide:  # the instruction, not the map, chooses between W and W128
         return Im2colWide(**common, lower_corner=lower[0], upper_corner=upper[0], mode="W128")
-    return Im2col(**common, lower_corner=lower, upper_corner=upper)
+    return Im2col(**common, lower_corner=tuple(lower), upper_corner=tuple(upper))
 
 
 def slice_bytes(fields: MapFields) -> int:

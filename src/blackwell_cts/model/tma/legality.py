@@ -1,5 +1,6 @@
 """The tensor copies that the ISA forbids, or that Hopper faults on."""
 
+import functools
 from collections.abc import Iterator
 
 from blackwell_cts import arch, tensor_map_rules
@@ -23,6 +24,8 @@ _REDUCIBLE = {
     **dict.fromkeys(("and", "or", "xor"), ("UINT32", "INT32", "UINT64")),
 }
 
+_violations = functools.lru_cache(maxsize=256)(tensor_map_rules.violations)
+
 
 def problems(fields: MapFields, request: Request, rank: int, target: str) -> Iterator[str]:
     if fields.rank != rank:
@@ -31,7 +34,7 @@ def problems(fields: MapFields, request: Request, rank: int, target: str) -> Ite
         yield f"the mode is .{request.mode}, but the map is {type(fields).__name__}"
     else:
         # tensormap.replace can make a map that no encoder would.
-        yield from (f"in the tensor map, {line}" for line in tensor_map_rules.violations(fields, target))
+        yield from (f"in the tensor map, {line}" for line in _violations(fields, target))
         for feature, field in tensor_map_rules.blackwell_features(fields).items():
             if request.to_cluster and not arch.has(target, feature):
                 yield f"{target} loads a map with {field} only into .shared::cta"

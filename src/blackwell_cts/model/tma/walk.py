@@ -3,6 +3,7 @@
 A row is a run along the innermost axis or, in an interleaved tensor, one slice of channels.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -33,7 +34,7 @@ def rows(fields: MapFields, request: Request) -> Array:
         return _wide_column(fields, request)
     assert isinstance(fields, Tiled)
     if request.mode == "tile":
-        return _tile(fields, request.at)
+        return _tile_at_origin(fields) + request.at
     return np.array([(request.at[0], row) for row in request.at[1:]])
 
 
@@ -43,11 +44,12 @@ def bounding_box(fields: Im2col) -> dict[int, range]:
     return {axis: range(lower, fields.dims[axis] + upper) for axis, (lower, upper) in corners}
 
 
-def _tile(fields: Tiled, at: Sequence[int]) -> Array:
+@functools.lru_cache(maxsize=64)
+def _tile_at_origin(fields: Tiled) -> Array:
     counts = [-(-extent // step) for extent, step in zip(fields.box, fields.element_strides, strict=True)]
     counts[-2 if slice_bytes(fields) else 0] = 1
     indices = np.indices(counts[::-1]).reshape(fields.rank, -1)[::-1]
-    return np.asarray(at + indices.T * fields.element_strides)
+    return np.asarray(indices.T * fields.element_strides)
 
 
 def _count_through(fields: MapFields, at: Sequence[int], box: dict[int, range], steps: Array) -> Array:
