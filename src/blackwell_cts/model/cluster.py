@@ -5,8 +5,6 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from blackwell_cts.formats import Array
 from blackwell_cts.model.block import Block, Rendezvous, Sm
 from blackwell_cts.model.hazards import Access

@@ -21,6 +21,6 @@ from blackwell_cts.model.instructions import (  # noqa: F401
     tcgen05_mma,
     tcgen05_registers,
     tensormap,
-    wgmma,
     warp_mma,
+    wgmma,
 )
