@@ -134,6 +134,6 @@ FAULTS = [
         "kernels/tmem/window_mask.cu",
         "max.s32 x, %1, x;",
         "max.s32 x, %1, %1;",
-        "tmem/test_assembler.py::test_a_window_of_radius_6_keeps_13_scores_at_each_assembler_level[level=3]",
+        "tmem/test_assembler.py::test_a_window_of_radius_6_keeps_13_scores_at_each_assembler_level[level=0]",
     ),
 ]
