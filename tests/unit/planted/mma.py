@@ -103,6 +103,13 @@ FAULTS = [
         "test_block_scales.py::test_the_selectors_name_the_first_byte_of_a_cell[kind=mxf4-a_byte=0-b_byte=2]",
     ),
     fault(
+        "each block takes the next one's scale",
+        OPERANDS,
+        "np.asarray(chosen[0])",
+        "np.roll(chosen[0], -1, axis=1)",
+        "test_block_scales.py::test_each_row_of_a_and_b_has_its_own_scales[layout=D-n=128-kind=nvfp4]",
+    ),
+    fault(
         "B's scales wrap after 128 columns",
         OPERANDS,
         "+ rows // 32)",

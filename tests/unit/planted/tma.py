@@ -9,6 +9,20 @@ HOPPER = "model:sm_90a"
 
 FAULTS = [
     Fault(
+        "the swizzle takes the wrong address bits, in TMA and the tensor cores alike",
+        MODEL + "swizzle.py",
+        "addresses >> 7",
+        "addresses >> 8",
+        (LOADS + "test_a_swizzle_moves_each_chunk_by_its_line[dtype=BFLOAT16-span=128]",),
+    ),
+    Fault(
+        "the last row is dropped",
+        CHUNKS,
+        "outer < fields.dims[1:]",
+        "outer + 1 < fields.dims[1:]",
+        (STORES + "test_what_lies_outside_the_tensor_is_not_written[axis=1-where=over-end]",),
+    ),
+    Fault(
         "the swizzle starts at the tile",
         CHUNKS,
         "swizzled(unswizzled.ravel(), fields.swizzle)",
