@@ -20,7 +20,7 @@ from blackwell_cts.signature import Launch
 from blackwell_cts.tensor_map import MapFields, TensorMap
 
 SM_COUNT = 8
-_TIMEOUT = 120.0
+_TIMEOUT = 60.0
 
 
 class ModelDevice(Device):
