@@ -39,6 +39,11 @@ class Cluster:
     def is_running(self) -> bool:
         return bool(self._in_flight) or not all(block.has_exited for block in self.blocks)
 
+    def dismantle(self) -> None:
+        """Its parts refer to each other, so their large arrays would otherwise wait for the cycle collector."""
+        for part in (*self.warps, *self.blocks, self):
+            vars(part).clear()
+
     def later(self, warp: Warp, effect: Callable[[], None]) -> Callable[[], None]:
         """Queue an asynchronous effect, which happens as late as it can. Returns a way to make it happen now."""
         instruction, pending = warp.instruction, [effect]

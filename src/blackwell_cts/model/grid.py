@@ -74,7 +74,9 @@ class Grid:
 
     def _place_clusters(self) -> bool:
         """Start clusters while there is room, each block on an SM of its own. Returns whether any is running."""
-        self.resident = [cluster for cluster in self.resident if cluster.is_running]
+        for cluster in [cluster for cluster in self.resident if not cluster.is_running]:
+            self.resident.remove(cluster)
+            cluster.dismantle()
         room = min(
             _BLOCKS_PER_SM,
             _THREADS_PER_SM // math.prod(self.launch.block),
