@@ -40,7 +40,7 @@ def time_witness(name):
     witness = Witness(name)
 
     def run():
-        with open_device(f"model:{witness.target}") as device:
+        with open_device(f"model:{witness.target}", allow=witness.allow) as device:
             witness.run(device)
 
     def run_cold():
@@ -63,7 +63,7 @@ def time_attention(label, heads, keys):
 if __name__ == "__main__":
     print(f"{'witness: seconds to assemble, decode and run':48}{'cold':>8}{'cached':>8}{'numpy':>8}")
     for name in NAMES:
-        if any(part in name for part in ("_mm", "gemm", "attn")):
+        if any(part in name for part in ("_mm", "gemm", "cutlass", "attn")):
             time_witness(name)
     print(f"\n{'attention, 128 queries by 512 keys':48}{'seconds':>8}{'MiB':>8}")
     for label, size in SIZES.items():

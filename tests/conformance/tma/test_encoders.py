@@ -187,6 +187,7 @@ def test_a_documented_rule_that_drivers_do_not_enforce(device, observe, encoder,
 
 
 @pytest.mark.observed
+@provisional()
 @needs("tma_im2col_w")
 @cases(
     *({"given": Given(swizzle=swizzle)} for swizzle in ("NONE", "32B")),
