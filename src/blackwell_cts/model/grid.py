@@ -1,9 +1,9 @@
 """One launch: placing clusters on SMs, running them in turn, and noticing when nothing can move."""
 
+import functools
 import math
 import random
 import time
-from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -42,11 +42,22 @@ class Grid:
     progress: int = 0  # counts the events that could end somebody's wait
     resident: list[Cluster] = field(default_factory=list)
     _started: int = 0
-    _stalls: deque[tuple[int, KernelFault]] = field(default_factory=deque)
+    _deadlock: KernelFault | None = None  # as things stood when `progress` was `_stalled_at`
+    _stalled_at: int = -1
+    _stalls: int = 0
 
     @property
     def shared_size(self) -> int:
         return self.program.dynamic_shared_start + self.launch.shared
+
+    @functools.cached_property
+    def _room(self) -> int:
+        """How many blocks an SM holds at once."""
+        return min(
+            _BLOCKS_PER_SM,
+            _THREADS_PER_SM // math.prod(self.launch.block),
+            (arch.max_shared_bytes(self.program.target) + SHARED_START) // self.shared_size,
+        )
 
     def run(self, deadline: float) -> None:
         most = arch.max_shared_bytes(self.program.target)
@@ -77,14 +88,9 @@ class Grid:
         for cluster in [cluster for cluster in self.resident if not cluster.is_running]:
             self.resident.remove(cluster)
             cluster.dismantle()
-        room = min(
-            _BLOCKS_PER_SM,
-            _THREADS_PER_SM // math.prod(self.launch.block),
-            (arch.max_shared_bytes(self.program.target) + SHARED_START) // self.shared_size,
-        )
         while True:
             emptiest = sorted(self.sms, key=lambda sm: len(sm.blocks))[: math.prod(self.launch.cluster)]
-            if len(emptiest[-1].blocks) >= room or (origin := self.next_cluster()) is None:
+            if len(emptiest[-1].blocks) >= self._room or (origin := self.next_cluster()) is None:
                 return bool(self.resident)
             self.resident.append(Cluster(self, origin, emptiest))
             for block in self.resident[-1].blocks:
@@ -94,17 +100,17 @@ class Grid:
 
     def stalled(self) -> KernelFault | None:
         """The deadlock that the grid is in, if polls have been failing with nothing else happening."""
-        return self._stalls[0][1] if self._stalls and self._stalls[0][0] == self.progress else None
+        return self._deadlock if self._stalled_at == self.progress else None
 
     def _stall(self) -> None:
         """Nothing can move. Let every poll fail, since a kernel may then do something else."""
         for warp in self._warps():
             _blame_own_lanes(warp)
         if not (deadlock := self.stalled()):
-            deadlock = self._fault("deadlock", "no warp can go on")
-            self._stalls.clear()
-        self._stalls.append((self.progress, deadlock))
-        if len(self._stalls) > _FRUITLESS_POLLS or not sum(warp.resume(give_up=True) for warp in self._warps()):
+            deadlock = self._deadlock = self._fault("deadlock", "no warp can go on")
+            self._stalled_at, self._stalls = self.progress, 0
+        self._stalls += 1
+        if self._stalls > _FRUITLESS_POLLS or not sum(warp.resume(give_up=True) for warp in self._warps()):
             raise deadlock
 
     def _warps(self) -> list[Warp]:

@@ -60,7 +60,7 @@ class Shadow:
         later.warp.report(finding, f"{verb} {self.name_cell(int(starts[row] + within))}, {relation} the\n{earlier}")
 
     def _compact(self) -> None:
-        used = np.flatnonzero(np.bincount(self.history_of, minlength=1) + (np.arange(self.history_of.max() + 1) == 0))
+        used = np.union1d(self.history_of, [0])  # the empty history stays first
         self.history_of = np.searchsorted(used, self.history_of).astype(np.int32)
         self.histories = [self.histories[index] for index in used]
         self.successor = np.zeros(max(_FIRST_COMPACTION, 2 * len(used)), np.int32)
