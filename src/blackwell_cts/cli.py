@@ -99,7 +99,9 @@ def _compare(arguments: list[str]) -> int:
 
 def _info(arguments: list[str]) -> int:
     parser = _Parser(prog="blackwell-cts info", description="Show the devices and what would be tested on them.")
-    parser.add_argument("--device", type=device_names, metavar="LIST", help="as for a run; the default is gpu")
+    parser.add_argument(
+        "--device", type=device_names, action="extend", metavar="LIST", help="as for a run; the default is gpu"
+    )
     return _show(*info.describe(parser.parse_args(arguments).device))
 
 

@@ -103,3 +103,11 @@ def test_a_subcommands_usage_error_has_pytests_code(arguments):
     with pytest.raises(SystemExit) as ended:
         cli.main(arguments)
     assert ended.value.code == pytest.ExitCode.USAGE_ERROR
+
+
+def test_info_adds_up_repeated_devices_as_a_run_does(capsys):
+    cli.main(["info", "--device=model:sm_90a", "--device=model:sm_103a"])
+
+    shown = capsys.readouterr().out
+    assert "model:sm_90a" in shown
+    assert "model:sm_103a" in shown
