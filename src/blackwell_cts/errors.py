@@ -32,7 +32,7 @@ class KernelFault(Exception):
 
 
 class KernelWarning(UserWarning):
-    """A kernel breaks the ISA's letter in a way that shipping libraries do, and that hardware is known to take."""
+    """A kernel breaks the ISA's letter in a way that shipping libraries do too."""
 
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(kind, message)

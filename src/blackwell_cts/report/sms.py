@@ -9,8 +9,6 @@ from blackwell_cts.report.results import DeviceResults, Outcome, SmRecord
 from blackwell_cts.report.wording import counted
 from blackwell_cts.sm_ids import from_ranges, named
 
-_MOST_UNITS = 3
-
 _sms = functools.cache(lambda ranges: frozenset(from_ranges(ranges)))  # thousands of cases share a few sets
 
 
@@ -49,7 +47,7 @@ def suspects(device: DeviceResults) -> Iterator[Suspect]:
         common = set.intersection(*(set(records[index].units) for index in cases))
         rarest = sorted(unit for unit in common if users[unit] == min(map(users.__getitem__, common)))
         sms = frozenset.intersection(*(team for _, team in explained))
-        yield Suspect(sorted(sms), len(cases), rarest[:_MOST_UNITS])
+        yield Suspect(sorted(sms), len(cases), rarest)
         left = [(index, team) for index, team in left if worst not in team]
 
 
