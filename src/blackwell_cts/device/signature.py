@@ -15,6 +15,8 @@ Extent: TypeAlias = int | Sequence[int]
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?([^{]*)\{")
+_WRONG_KINDS = {"f": "iu", "u": "f", "s": "f"}
+_INTEGER = (int, np.integer)
 _MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_BLOCK = (1024, 1024, 64)
 _MAX_THREADS = 1024
@@ -27,6 +29,10 @@ class Parameter:
     name: str
     type: str  # as PTX spells it: "u64", "f32", or "b8" for a structure
     size: int
+
+    def refuses(self, numpy_kind: str) -> bool:
+        """Whether one is a float and the other an integer. PTX declares a 16-bit float as an integer."""
+        return self.size >= 4 and numpy_kind in _WRONG_KINDS.get(self.type[0], "")
 
 
 @dataclass(frozen=True)
@@ -63,19 +69,18 @@ class Signature:
 
     def _pack_one(self, index: int, value: object) -> bytes:
         parameter = self.parameters[index]
-        which = f"argument {index} of {self.name}"
-        if not isinstance(value, np.generic | bytes):
-            raise LaunchError(
-                f"{which} has type {type(value).__name__}: pass a buffer from device.array(), a tensor map, "
+        if not isinstance(value, (bytes, np.generic)):
+            problem = (
+                f"has type {type(value).__name__}: pass a buffer from device.array(), a tensor map, "
                 "a numpy scalar such as np.int32(7), or bytes"
             )
-        data = value.tobytes() if isinstance(value, np.generic) else value
-        if len(data) != parameter.size:
-            raise LaunchError(f"{which} has {len(data)} bytes, but the parameter takes {parameter.size}")
-        wrong_kinds = {"f": "iu", "u": "f", "s": "f"}.get(parameter.type[0], "")
-        if isinstance(value, np.generic) and value.dtype.kind in wrong_kinds and parameter.size >= 4:
-            raise LaunchError(f"{which} is {value.dtype}, but the parameter is .{parameter.type}")
-        return data
+        elif len(data := value.tobytes() if isinstance(value, np.generic) else value) != parameter.size:
+            problem = f"has {len(data)} bytes, but the parameter takes {parameter.size}"
+        elif isinstance(value, np.generic) and parameter.refuses(value.dtype.kind):
+            problem = f"is {value.dtype}, but the parameter is .{parameter.type}"
+        else:
+            return data
+        raise LaunchError(f"argument {index} of {self.name} {problem}")
 
     def dimensions(self, grid: Extent, block: Extent, cluster: Extent) -> tuple[Dim3, Dim3, Dim3]:
         """The three extents, once they are known to suit the hardware and this kernel."""
@@ -129,8 +134,7 @@ def _count(name: str, attributes: str) -> int | None:
 def _extent(what: str, extent: Extent, limits: Dim3) -> Dim3:
     sizes = list(extent) if isinstance(extent, Sequence) else [extent]
     x, y, z, *excess = sizes + [1] * (3 - len(sizes))
-    if excess or not all(
-        isinstance(n, int | np.integer) and 1 <= n <= most for n, most in zip((x, y, z), limits, strict=True)
-    ):
+    are_integers = isinstance(x, _INTEGER) and isinstance(y, _INTEGER) and isinstance(z, _INTEGER)
+    if excess or not (are_integers and 1 <= x <= limits[0] and 1 <= y <= limits[1] and 1 <= z <= limits[2]):
         raise LaunchError(f"{what}={extent} must be one to three integers, each from 1 up to {limits}")
     return int(x), int(y), int(z)

@@ -55,7 +55,10 @@ _OPCODE = re.compile(r"(?<![\w.%])[a-z]\w*\.[\w.:]+")
 def units_of(ptx: str, kernel: str) -> frozenset[str]:
     """Read from the kernel's PTX, so an instruction counts even if this launch branches round it."""
     body = re.split(r"\.(?:entry|func)\b", ptx.partition(f".entry {kernel}(")[2], maxsplit=1)[0]
-    matches = (
-        (name, re.match(pattern, opcode)) for opcode in set(_OPCODE.findall(body)) for name, pattern in UNITS.items()
-    )
-    return frozenset(match.expand(name) for name, match in matches if match)
+    distinct_words = " ".join(set(body.split()))
+    return frozenset().union(*map(_units_of_opcode, set(_OPCODE.findall(distinct_words))))
+
+
+@functools.cache
+def _units_of_opcode(opcode: str) -> list[str]:
+    return [match.expand(name) for name, pattern in UNITS.items() if (match := re.match(pattern, opcode))]
