@@ -4,14 +4,12 @@ import contextlib
 import io
 import sys
 from collections import Counter, defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from blackwell_cts import paths, silicon
-from blackwell_cts.plugin.selection import options_for
-from blackwell_cts.plugin.traits import TRAITS
+from blackwell_cts.plugin.traits import TRAITS, options_for
 from blackwell_cts.report.results import FAMILIES, GRADES
 
 sys.path.append(str(paths.SUITE_ROOT / "tests"))
@@ -51,12 +49,11 @@ class Counts:
         for item in session.items:
             traits = item.stash.get(TRAITS, None)
             if traits and not traits.lacks:
-                on_a_gpu = replace(traits, device=replace(traits.device, is_hardware=True))
                 kind = "observed" if "observed" in traits.markers else traits.grade
                 file = item.path.relative_to(paths.CONFORMANCE).as_posix()
-                self.files[traits.family][file][
-                    traits.device.target, "on request" if options_for(on_a_gpu) else kind
-                ] += 1
+                if options_for(traits.markers, on_gpu=True):
+                    kind = "on request"
+                self.files[traits.family][file][traits.device.target, kind] += 1
 
 
 def row(name, counts):

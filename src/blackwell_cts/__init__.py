@@ -1,6 +1,8 @@
 """A conformance suite for NVIDIA Blackwell, and the two kinds of device that it runs on."""
 
-from blackwell_cts import fmha
+import importlib
+from typing import TYPE_CHECKING
+
 from blackwell_cts.backends import open_device
 from blackwell_cts.device import Buffer, Device, Kernel, Module
 from blackwell_cts.errors import (
@@ -16,6 +18,9 @@ from blackwell_cts.errors import (
 from blackwell_cts.tensor_map import TensorMap
 from blackwell_cts.triton_launch import launch_triton
 from blackwell_cts.version import __version__
+
+if TYPE_CHECKING:
+    from blackwell_cts import fmha
 
 __all__ = [
     "Buffer",
@@ -36,3 +41,10 @@ __all__ = [
     "launch_triton",
     "open_device",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """`fmha` is imported at its first use. It needs ml_dtypes, which would slow the start of every GPU's process."""
+    if name == "fmha":
+        return importlib.import_module("blackwell_cts.fmha")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,6 +1,7 @@
 """The `blackwell-cts` command: pytest on the suite, from any folder, and its subcommands."""
 
 import argparse
+import contextlib
 import glob
 import os
 import shlex
@@ -19,7 +20,6 @@ from blackwell_cts.plugin.options import device_names
 from blackwell_cts.plugin.session import COMMAND_PLUGIN
 from blackwell_cts.report.saved import ReportError
 from blackwell_cts.report.wording import printable
-from blackwell_cts.repro.command import reproduce
 from blackwell_cts.repro.refusal import Refusal
 from blackwell_cts.version import __version__
 
@@ -32,7 +32,7 @@ blackwell-cts record REPORT         grade the cases that passed on a real GPU as
 
   --device LIST         gpu (every visible one; the default), gpu:N, model or model:TARGET
   -m EXPR, -k EXPR      choose by marker (smoke, tma, tmem, mma, fmha, ...) or by name
-  -n N                  use N processes
+  -n N                  use N worker processes, or with 0 none; the default suits the machine
   --require TARGET      fail unless a real GPU of this target ran
   --expect-gpus N       fail unless exactly N real GPUs ran
   --report DIR          write junit.xml, report.json and report.html
@@ -42,7 +42,7 @@ blackwell-cts record REPORT         grade the cases that passed on a real GPU as
   --every-sm            on the model too, run a copy of each case on every SM
   --jit                 have the driver compile the PTX, to test a driver upgrade
   --allow-faults        add the cases that fault a GPU on purpose
-  --workers-per-gpu N   with -n, the most CUDA contexts on one GPU
+  --workers-per-gpu N   the most CUDA contexts on one GPU
 
 Every option of pytest works too: see `blackwell-cts --help --verbose`."""
 
@@ -78,9 +78,6 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _run_suite(arguments: list[str], plugins: Sequence[object] = ()) -> int:
-    # Nothing is written into the installed package, by this process or by its workers.
-    sys.dont_write_bytecode = True
-    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
     ours = [
         *("-p", "blackwell_cts.plugin", "-p", COMMAND_PLUGIN),
         f"--config-file={Path(__file__).parent / 'plugin' / 'command.ini'}",
@@ -89,7 +86,8 @@ def _run_suite(arguments: list[str], plugins: Sequence[object] = ()) -> int:
         f"--override-ini=testpaths={shlex.quote(glob.escape(str(paths.CONFORMANCE)))}",
         f"--override-ini=cache_dir={cache.cache_folder().absolute() / 'pytest'}",
     ]
-    return int(pytest.main([*ours, *arguments], list(plugins)))
+    with contextlib.chdir(os.curdir):  # pytest would leave us in the suite's root
+        return int(pytest.main([*ours, *arguments], list(plugins)))
 
 
 class _Parser(argparse.ArgumentParser):
@@ -98,6 +96,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _repro(arguments: list[str]) -> int:
+    from blackwell_cts.repro.command import reproduce  # only now, so that a run does not load it
+
     parser = _Parser(prog="blackwell-cts repro", description="Write one case as a CUDA program that needs no Python.")
     parser.add_argument("case", metavar="CASE", help="its id, from a failure or a report")
     parser.add_argument("--device", type=device_names, metavar="D", help="default: the one in the id, or else gpu:0")

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from blackwell_cts.arrays import Array, bits
 from blackwell_cts.errors import KernelFault
-from blackwell_cts.formats import Array, bits
 
 _SHOWN = 8
 

@@ -1,13 +1,11 @@
-"""Number formats, as numpy dtypes and as the driver names them."""
-
-from typing import Any, TypeAlias
+"""Number formats, as numpy dtypes."""
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-DType: TypeAlias = np.dtype[Any]
+from blackwell_cts.arrays import Array as Array
+from blackwell_cts.arrays import DType as DType
+from blackwell_cts.arrays import bits as bits
 
 uint8: DType = np.dtype(np.uint8)
 uint16: DType = np.dtype(np.uint16)
@@ -27,10 +25,3 @@ e2m3: DType = np.dtype(ml_dtypes.float6_e2m3fn)
 e3m2: DType = np.dtype(ml_dtypes.float6_e3m2fn)
 e2m1: DType = np.dtype(ml_dtypes.float4_e2m1fn)
 ue8m0: DType = np.dtype(ml_dtypes.float8_e8m0fnu)
-
-_UNSIGNED = {dtype.itemsize: dtype for dtype in (uint8, uint16, uint32, uint64)}
-
-
-def bits(array: Array) -> Array:
-    """The same memory as unsigned integers of the same width."""
-    return array.view(_UNSIGNED[array.itemsize])

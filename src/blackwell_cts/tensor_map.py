@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from blackwell_cts import formats
+from blackwell_cts.arrays import DType
 
 # The position of each name is its value in the driver's enum.
 ELEMENT_BITS = {
@@ -34,7 +34,7 @@ ENUMS = {
 }
 
 
-def element_type(dtype: formats.DType) -> str:
+def element_type(dtype: DType) -> str:
     """The driver's name for a dtype. One that it lacks moves as unsigned integers of its width."""
     name = dtype.name.upper()
     return name if name in ELEMENT_BITS else f"UINT{8 * dtype.itemsize}"
@@ -93,7 +93,7 @@ class TensorMap:
 
     fields: MapFields
     encoded: bytes
-    dtype: formats.DType | None = field(default=None, compare=False)  # of its buffer, if it was made from one
+    dtype: DType | None = field(default=None, compare=False)  # of its buffer, if it was made from one
 
     def __bytes__(self) -> bytes:
         return self.encoded

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from blackwell_cts.arrays import DType
 from blackwell_cts.device import Buffer, Device
 from blackwell_cts.device.interface import Argument
 from blackwell_cts.device.signature import Extent
 from blackwell_cts.errors import LaunchError
-from blackwell_cts.formats import DType
 from blackwell_cts.tensor_map import ELEMENT_BITS, ENUMS, TensorMap, Tiled
 
 _NEWEST_PTX = 90  # that CUDA 13.0 assembles

@@ -53,9 +53,10 @@ def test_an_installed_copy_runs_from_any_folder_with_the_checkouts_ids(installed
         A_FILE,
     ]
 
-    result = subprocess.run(
-        command, cwd=folder, env=os.environ | {"PYTHONPATH": str(installed)}, capture_output=True, text=True
-    )
+    environment = os.environ | {"PYTHONPATH": str(installed), "BLACKWELL_CTS_CACHE": str(tmp_path / "cache")}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
     assert result.returncode == 0, result.stdout + result.stderr
     assert f"rootdir: {installed}" in result.stdout
@@ -63,6 +64,7 @@ def test_an_installed_copy_runs_from_any_folder_with_the_checkouts_ids(installed
     assert {case.partition("::")[0] for case in report["cases"]} == {A_FILE}
     assert report["selection"]["paths"] == [A_FILE]
     assert files(installed) == before
+    assert list((tmp_path / "cache").rglob("test_addressing.*.pyc"))
     assert not (folder / ".pytest_cache").exists()
     assert "warning" not in result.stdout
 
@@ -112,3 +114,9 @@ def test_info_adds_up_repeated_devices_as_a_run_does(capsys):
     shown = capsys.readouterr().out
     assert "model:sm_90a" in shown
     assert "model:sm_103a" in shown
+
+
+@pytest.mark.parametrize("module", ["blackwell_cts.cli", "blackwell_cts.gpu.child.server"])
+def test_the_processes_that_compute_nothing_start_without_ml_dtypes(module):
+    script = f"import sys, {module}; assert 'ml_dtypes' not in sys.modules; blackwell_cts.fmha.forward"
+    subprocess.run([sys.executable, "-c", script], env={"PYTHONPATH": str(Path(paths.__file__).parents[1])}, check=True)

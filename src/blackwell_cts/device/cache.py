@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from blackwell_cts import once
 from blackwell_cts.files import write_atomically
 
 
@@ -31,17 +32,16 @@ def cached(key: object, build: Callable[[], Binary]) -> Binary:
     # A damaged header can make zipfile raise almost anything. Its checksums catch damaged contents.
     with contextlib.suppress(Exception), zipfile.ZipFile(path) as entry:
         return Binary(entry.read("ptx").decode(), entry.read("cubin"), entry.read("log").decode())
-    binary = build()
-    with contextlib.suppress(OSError):  # a full or read-only cache costs only time
-        _store(path, binary)
-    return binary
+    return once.per_run(path.stem, lambda: _stored(path, build()))
 
 
-def _store(path: Path, binary: Binary) -> None:
+def _stored(path: Path, binary: Binary) -> Binary:
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as entry:
         entry.writestr("ptx", binary.ptx)
         entry.writestr("cubin", binary.cubin)
         entry.writestr("log", binary.log)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, archive.getvalue())
+    with contextlib.suppress(OSError):  # a full or read-only cache costs only time
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, archive.getvalue())
+    return binary

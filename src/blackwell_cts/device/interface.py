@@ -5,6 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -13,11 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from blackwell_cts import arch, tensor_map_rules
+from blackwell_cts.arrays import Array, DType
 from blackwell_cts.device import compiler, names
 from blackwell_cts.device.cache import Binary
 from blackwell_cts.device.signature import Dim3, Extent, Launch, Signature, read_signatures
 from blackwell_cts.errors import LaunchError, TensorMapError
-from blackwell_cts.formats import Array, DType
 from blackwell_cts.paths import KERNELS
 from blackwell_cts.tensor_map import Im2col, Im2colWide, MapFields, TensorMap, Tiled, element_type, joined
 
@@ -229,6 +230,7 @@ class Device(ABC):
         self.allowed: Counter[str] = Counter()  # how often each of those has let one pass
         self.every_sm = info.is_hardware  # whether `launch_on_every_sm` makes copies
         self.before_launch: Callable[[Kernel], None] | None = None
+        self.turn: AbstractContextManager[None] = nullcontext()  # held during each exchange with a GPU
         self.launches = 0
         self.encodes = 0
         self.ecc_faults = 0

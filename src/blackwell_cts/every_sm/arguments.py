@@ -8,10 +8,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.device import Buffer, Kernel
 from blackwell_cts.device.interface import Argument
 from blackwell_cts.errors import LaunchError
-from blackwell_cts.formats import Array
 from blackwell_cts.tensor_map import TensorMap
 
 _EVERY_SM = struct.Struct("QI4x")

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.device import Buffer, Device
 from blackwell_cts.device.interface import Argument
 from blackwell_cts.errors import LaunchError
 from blackwell_cts.every_sm.arguments import PerSm
-from blackwell_cts.formats import Array
 
 NOT_STARTED = 0xFFFFFFFF  # in the census, for a block that cluster launch control cancelled
 MOST_BYTES = 4 << 30

@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 import numpy as np
 
+from blackwell_cts.arrays import Array, bits
 from blackwell_cts.compare import Mismatch, describe_bits
 from blackwell_cts.every_sm.arguments import PerSm
 from blackwell_cts.every_sm.copies import NOT_STARTED
-from blackwell_cts.formats import Array, bits
 from blackwell_cts.sm_ids import named
 
 _MOST_JUDGED = 8

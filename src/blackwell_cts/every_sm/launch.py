@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.device import Kernel
 from blackwell_cts.device.signature import PORTABLE_CLUSTER_BLOCKS, Extent
 from blackwell_cts.errors import ClusterTooLarge, Incomplete, KernelFault, LaunchError
@@ -16,7 +17,6 @@ from blackwell_cts.every_sm.copies import NOT_STARTED, Comparison, Copies
 from blackwell_cts.every_sm.disagreement import Result, SmsDisagree, Work
 from blackwell_cts.every_sm.log import SmLog
 from blackwell_cts.every_sm.units import units_of
-from blackwell_cts.formats import Array
 from blackwell_cts.sm_ids import named
 
 _ATTEMPTS = 5  # to reach every SM

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.device import Buffer
-from blackwell_cts.formats import Array
 
 
 @dataclass

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.fleet.members import Member, Source
-from blackwell_cts.formats import Array
 
 
 @dataclass(frozen=True)

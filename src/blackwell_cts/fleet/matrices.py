@@ -15,8 +15,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.fleet.members import Member, Source
-from blackwell_cts.formats import Array
 from blackwell_cts.report.results import Outcome
 from blackwell_cts.report.saved import ReportError, SavedDevice, read_report
 

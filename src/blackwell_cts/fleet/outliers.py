@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.fleet import rates
 from blackwell_cts.fleet.differences import Difference, by_row, ended_badly, grouped, rows_of
 from blackwell_cts.fleet.matrices import ABSENT, GOOD, RAN, TOLERATED, UNFINISHED, Fleet
 from blackwell_cts.fleet.members import Member
-from blackwell_cts.formats import Array
 from blackwell_cts.report.results import Outcome
 from blackwell_cts.report.wording import counted
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.device import Device, Kernel, Module, Primary, compiler
 from blackwell_cts.device.cache import Binary
 from blackwell_cts.device.signature import Dim3, Launch
 from blackwell_cts.errors import DeviceLost, KernelFault, UnusableEnvironment
-from blackwell_cts.formats import Array
 from blackwell_cts.gpu import advice, arena, discovery, process
 from blackwell_cts.gpu.arena import Arena, Placement
 from blackwell_cts.gpu.messages import Call, DriverError, Gpu, Overrun
@@ -121,7 +121,8 @@ class GpuDevice(Device):
             raise self._lose("the driver no longer lists it")
         guards = self._image(compiler.compile_cuda(Path(__file__).with_name("guards.cu"), self.target))
         try:
-            first_chunk = child.request([("open", (ordinal, guards, arena.CHUNK))], process.START_SECONDS)
+            with self.turn:
+                first_chunk = child.request([("open", (ordinal, guards, arena.CHUNK))], process.START_SECONDS)
         except DriverError as error:
             self._blame_the_host(error, "a context")
             if error.function == "cuDevicePrimaryCtxRetain" and not self._last_fault and not _is_ecc(error):
@@ -162,7 +163,8 @@ class GpuDevice(Device):
     def _request(self, what: str, calls: list[Call], seconds: float) -> Any:
         context = self._context
         try:
-            return context.child.request(calls, seconds)
+            with self.turn:
+                return context.child.request(calls, seconds)
         except NoAnswer as error:
             raise self._fault("timeout" if error.timed_out else "crash", f"{what} {error}") from None
         except KernelFault as fault:

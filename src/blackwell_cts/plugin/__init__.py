@@ -5,7 +5,8 @@ PYTEST_DONT_REWRITE
 
 import pytest
 
-from blackwell_cts.plugin import fixtures, outcomes, replay, selection, traits
+from blackwell_cts.plugin import collecting, fixtures, outcomes, replay, selection, traits
+from blackwell_cts.plugin.distribution import Distribution
 from blackwell_cts.plugin.gate import Gate
 from blackwell_cts.plugin.options import pytest_addoption
 from blackwell_cts.plugin.session import SESSION, Session
@@ -18,8 +19,13 @@ def pytest_configure(config: pytest.Config) -> None:
     traits.register_markers(config)
     cts = config.stash[SESSION] = Session(config)
     config.add_cleanup(cts.cleanup.close)
-    for part in (fixtures, selection, replay, outcomes):
+    for part in (fixtures, collecting, selection, replay, outcomes):
         config.pluginmanager.register(part)
+    distribution = Distribution(config, cts)
     if not cts.is_worker:
+        config.pluginmanager.register(distribution, "blackwell-cts-distribution")
         config.pluginmanager.register(Gate(config, cts), "blackwell-cts-gate")
-    cts.read_waivers()  # once the last run's report has gone
+    # These two come once the last run's report has gone.
+    cts.read_waivers()
+    if cts.is_command and not cts.is_worker:
+        distribution.choose_workers()

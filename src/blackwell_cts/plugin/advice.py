@@ -7,9 +7,8 @@ import pytest
 
 from blackwell_cts.errors import CompileError, DeviceLost, UnsupportedInstruction
 from blackwell_cts.plugin.fixtures import CASE_LOG
-from blackwell_cts.plugin.selection import options_for
 from blackwell_cts.plugin.session import SESSION
-from blackwell_cts.plugin.traits import TRAITS, Traits
+from blackwell_cts.plugin.traits import TRAITS, Traits, options_for
 from blackwell_cts.report.results import SmRecord
 from blackwell_cts.sm_ids import named
 
@@ -67,7 +66,8 @@ def rerun_command(item: pytest.Item) -> str:
     config, traits = item.config, item.stash[TRAITS]
     log = item.stash.get(CASE_LOG, None)
     soak = (log and log.soak_seconds) or config.option.soak
-    options = [f"--soak={max(soak, 0.1):.1f}s" if option == "--soak" else option for option in options_for(traits)]
+    needed = options_for(traits.markers, traits.device.is_hardware)
+    options = [f"--soak={max(soak, 0.1):.1f}s" if option == "--soak" else option for option in needed]
     if config.option.every_sm and not traits.device.is_hardware:
         options.append("--every-sm")
     if config.option.jit and traits.device.is_hardware:

@@ -4,10 +4,13 @@ PYTEST_DONT_REWRITE
 """
 
 import dataclasses
+import functools
+import sys
 
 import pytest
 
 from blackwell_cts import paths
+from blackwell_cts.device import cache
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -21,5 +24,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    # The cases' bytecode goes beside the compiled kernels, since nothing is written into the installed package.
+    config.add_cleanup(functools.partial(setattr, sys, "pycache_prefix", sys.pycache_prefix))
+    sys.pycache_prefix = sys.pycache_prefix or str(cache.cache_folder().absolute() / "bytecode")
     for name in ("ignore", "ignore_glob"):
         setattr(config.option, name, [str(paths.SUITE_ROOT / path) for path in config.getoption(name) or ()])

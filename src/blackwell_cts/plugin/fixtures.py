@@ -63,12 +63,11 @@ def device(request: pytest.FixtureRequest, cts_device_info: DeviceInfo) -> Itera
     """Each device that --device chose. Its buffers are freed when the test ends."""
     item, info, cts = request.node, cts_device_info, request.config.stash[SESSION]
     traits = item.stash[TRAITS]
-    is_shared = info.is_hardware and cts.is_worker
-    with cts.shared.turn(info.name, alone=traits.exclusive) if is_shared else nullcontext():
-        if halt := cts.shared.halted(info.name):
-            item.stash[HALTED] = True
-            pytest.skip(f"{info.name} was lost" if halt.is_lost else f"{info.name} is unusable")
-        opened = cts.open(info)
+    if halt := cts.shared.halted(info.name):
+        item.stash[HALTED] = True
+        pytest.skip(f"{info.name} was lost" if halt.is_lost else f"{info.name} is unusable")
+    opened = cts.open(info)
+    with cts.turn(info).exclusive() if traits.exclusive else nullcontext():
         opened.strict = traits.in_suite or "strict_fences" in traits.markers
         opened.allow = frozenset(() if traits.in_suite else marker_arguments(item, "allow"))
         opened.every_sm = info.is_hardware or request.config.option.every_sm

@@ -73,37 +73,11 @@ class Gate:
         devices = ", ".join(f"{info.name} ({info.product})" for info in self._cts.choice.devices)
         return f"blackwell-cts {__version__}: {devices or 'no usable device'}"
 
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        self._cts.inform_worker(node.workerinput)
-
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         check_marker_expression(self._config)
         check_combinations(self._option)
         self._files.divert_pytest_xml()
-        if not self._config.pluginmanager.has_plugin("dsession") or self._option.dist == "load":
-            return
-        if any(len(self._option.tx) > most for most in self._most_workers.values()):
-            raise pytest.UsageError(
-                f"--dist {self._option.dist} would let all {len(self._option.tx)} workers open a context on each GPU. "
-                "Leave it out, or raise --workers-per-gpu if no GPU is in exclusive-process mode."
-            )
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_make_scheduler(self, log: object) -> object:
-        # Imported only now, because pytest warns of a plugin that is imported before it has been loaded.
-        from blackwell_cts.plugin.scheduler import GpuScheduling
-
-        if self._most_workers and self._option.dist == "load":
-            return GpuScheduling(self._config, log, self._most_workers, self._cts.shared.plan)
-        return None
-
-    @property
-    def _most_workers(self) -> dict[str, int]:
-        """For each GPU."""
-        gpus = [info for info in self._cts.choice.devices if info.is_hardware]
-        return {gpu.name: 1 if gpu.is_exclusive else self._option.workers_per_gpu for gpu in gpus}
 
     # Running
 

@@ -8,8 +8,8 @@ import pytest
 
 from blackwell_cts.arch import TARGETS
 from blackwell_cts.backends import parse_device_name
+from blackwell_cts.plugin.workers import LARGE_GPU_SMS, ON_A_LARGE_GPU, ON_A_SMALL_GPU
 
-WORKERS_PER_GPU = 4
 _NOT_IN_A_GATE = {
     "lf": "--lf",
     "stepwise": "--sw",
@@ -53,9 +53,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--workers-per-gpu",
         type=_count,
-        default=WORKERS_PER_GPU,
         metavar="N",
-        help=f"With -n, the most workers, and so CUDA contexts, on one GPU. Default: {WORKERS_PER_GPU}.",
+        help=f"The most workers, and so CUDA contexts, on one GPU. Default: {ON_A_LARGE_GPU}, "
+        f"or {ON_A_SMALL_GPU} on a GPU of under {LARGE_GPU_SMS} SMs.",
     )
 
 

@@ -5,11 +5,11 @@ from collections.abc import Generator
 
 import pytest
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.errors import Incomplete
 from blackwell_cts.every_sm import SmsDisagree
 from blackwell_cts.every_sm import log as sm_log
 from blackwell_cts.every_sm.log import SmLog
-from blackwell_cts.formats import Array
 from blackwell_cts.plugin.fixtures import CASE_LOG
 
 

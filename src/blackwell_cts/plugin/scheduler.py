@@ -1,90 +1,188 @@
-"""xdist's scheduler, taught that only a few workers may ever run one GPU's cases, since each holds a context on it."""
+"""Deals the tests to xdist's workers.
 
-from collections import defaultdict
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+A worker runs through one file for one device, so that it compiles and loads few kernels. It is sent only a few tests
+ahead, so that an idle worker can take over half of what it has left. Only so many workers may ever run one GPU's
+cases, since each holds a context on it.
+"""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import pytest
-from xdist.scheduler import LoadScheduling
 
-from blackwell_cts.plugin.shared_state import Plan
+from blackwell_cts.plugin.shared_state import ORDINARY_TEST, Plan
 
-Worker = Any
+Worker: TypeAlias = Any
+Test: TypeAlias = tuple[str, int]  # pytest's id, and how often it came before: --keep-duplicates repeats ids
+
+_AHEAD = 2  # a worker starts a test only once it has the next one, or has been told that there is none
+_AHEAD_WHEN_QUICK = 4  # so that it never waits for the controller
+_QUICK_SECONDS = 0.05
 
 
-class GpuScheduling(LoadScheduling):  # type: ignore[misc]
-    """A worker keeps to its GPU while that has cases, then helps the least served one, then takes the rest."""
+@dataclass(frozen=True)
+class Kind:
+    file: str
+    device: str
+    exclusive: bool
+    lateness: tuple[bool, ...]
 
-    def __init__(self, config: pytest.Config, log: object, gpus: dict[str, int], plan: Callable[[], Plan]) -> None:
+
+@dataclass(eq=False)
+class Batch:
+    """Tests of one kind that have not been sent."""
+
+    kind: Kind
+    tests: deque[Test] = field(default_factory=deque)
+    is_taken: bool = False
+
+
+@dataclass
+class Progress:
+    """One worker's."""
+
+    collection: list[Test]
+    index_of: dict[Test, int]
+    sent: list[int] = field(default_factory=list)  # and not yet completed
+    batch: Batch | None = None
+
+
+class Scheduler:
+    """The public names are those of `xdist.scheduler.Scheduling`. Workers need not collect the same tests."""
+
+    def __init__(self, session: pytest.Session, workers: int, gpus: dict[str, int], plan: Callable[[], Plan]) -> None:
         """`gpus` has the most workers that each may have."""
-        super().__init__(config, log)
+        self.nodes: list[Worker] = []
+        self._session = session
+        self._workers_expected = workers
         self._gpus = gpus
         self._plan = plan
+        self._progress: dict[Worker, Progress] = {}
+        self._known: set[Test] = set()
+        self._batches: list[Batch] = []
         self._workers_of_gpu: dict[str, list[Worker]] = defaultdict(list)
+        self._starts_of_file: Counter[str] = Counter()
 
-    @cached_property
-    def _needs(self) -> list[tuple[str | None, bool]]:
-        """For each collected test, its GPU if it has one, and whether it has that to itself."""
-        cases = map(self._plan().cases.get, self.collection)
-        return [
-            (case.device, case.exclusive) if case and case.device in self._gpus else (None, False) for case in cases
-        ]
+    @property
+    def collection_is_completed(self) -> bool:
+        return self._workers_expected <= 0
+
+    @property
+    def tests_finished(self) -> bool:
+        """Whether every test has been sent, and the workers need only be told so."""
+        return self.collection_is_completed and not any(batch.tests for batch in self._batches)
+
+    @property
+    def has_pending(self) -> bool:
+        return bool(self._batches) or any(progress.sent for progress in self._progress.values())
+
+    def add_node(self, node: Worker) -> None:
+        self.nodes.append(node)
+
+    def add_node_collection(self, node: Worker, collection: Sequence[str], *_: object) -> None:
+        seen: Counter[str] = Counter()
+        tests = []
+        for node_id in collection:
+            tests.append((node_id, seen[node_id]))
+            seen[node_id] += 1
+        self._progress[node] = Progress(tests, {test: index for index, test in enumerate(tests)})
+        self._workers_expected -= 1
 
     def schedule(self) -> None:
-        super().schedule()
-        if self.collection:
-            for worker in self.nodes:
-                self._keep_going(worker)
+        """Called once all the workers have collected, and again for each replacement."""
+        collected = dict.fromkeys(test for progress in self._progress.values() for test in progress.collection)
+        self._add(test for test in collected if test not in self._known)
+        self._known.update(collected)
+        self._session.testscollected = len(self._known)  # xdist has counted one worker's
+        for ahead in range(1, _AHEAD + 1):  # in rounds, so that a few tests spread over the workers
+            for worker in self._progress:
+                self._top_up(worker, ahead)
 
-    def check_schedule(self, node: Worker, duration: float = 0) -> None:
-        super().check_schedule(node, duration)
-        self._keep_going(node)
+    def mark_test_complete(self, node: Worker, item_index: int, duration: float = 0) -> None:
+        self._progress[node].sent.remove(item_index)
+        self._top_up(node, _AHEAD_WHEN_QUICK if duration < _QUICK_SECONDS else _AHEAD)
+
+    def mark_test_pending(self, item: str) -> None:
+        self._add([(item, 0)])
 
     def remove_node(self, node: Worker) -> str | None:
+        """Returns the test that it crashed on, if any. Its other tests go back."""
+        self.nodes.remove(node)
         for workers in self._workers_of_gpu.values():
             if node in workers:
                 workers.remove(node)
-        crashed_on: str | None = super().remove_node(node)
+        if not (progress := self._progress.pop(node, None)):
+            return None
+        if not self.collection_is_completed:  # its replacement must collect in its place
+            self._workers_expected += 1
+        if not progress.sent:
+            return None
+        (crashed_on, _), *unstarted = (progress.collection[index] for index in progress.sent)
+        self._add(unstarted)
         return crashed_on
 
-    def _keep_going(self, worker: Worker) -> None:
-        """A worker starts a test only once it has the next one, or has been told that there is none."""
-        while len(self.node2pending[worker]) < 2 and not worker.shutting_down and worker in self.node2collection:
-            self._send_tests(worker, 1)
+    def _add(self, tests: Iterable[Test]) -> None:
+        cases = self._plan().cases
+        batches: dict[Kind, Batch] = {}
+        for test in tests:
+            node_id, _ = test
+            case = cases.get(node_id, ORDINARY_TEST)
+            kind = Kind(node_id.partition("::")[0], case.device, case.exclusive, case.lateness)
+            batches.setdefault(kind, Batch(kind)).tests.append(test)
+        self._batches += batches.values()
 
-    def _send_tests(self, node: Worker, num: int) -> None:
-        if num < 1 or node.shutting_down:
-            return
-        queues = self._open_to(node)
-        if not queues:
-            node.shutdown()
-            return
-        gpu = min(queues, key=lambda gpu: self._preference(node, gpu))
-        if gpu and node not in self._workers_of_gpu[gpu]:
-            self._workers_of_gpu[gpu].append(node)
-        tests = queues[gpu][:num]
-        sent = set(tests)
-        self.pending[:] = [index for index in self.pending if index not in sent]
-        self.node2pending[node].extend(tests)
-        node.send_runtest_some(tests)
+    def _top_up(self, worker: Worker, ahead: int) -> None:
+        progress, indices = self._progress[worker], []
+        while len(progress.sent) < ahead and not worker.shutting_down:
+            if not (progress.batch and progress.batch.tests):
+                progress.batch = self._take_batch(worker)
+            if not progress.batch:
+                break
+            indices.append(progress.index_of[progress.batch.tests.popleft()])
+            progress.sent.append(indices[-1])
+        if indices:
+            worker.send_runtest_some(indices)
+        if not progress.batch and not worker.shutting_down:
+            worker.shutdown()
 
-    def _open_to(self, worker: Worker) -> dict[str | None, list[int]]:
-        """The pending tests that this worker may take, by GPU."""
-        allowed: set[tuple[str | None, bool]] = {(None, False)}
-        for gpu, most in self._gpus.items():
-            workers = self._workers_of_gpu[gpu]
-            if worker in workers or len(workers) < most:
-                allowed.add((gpu, False))
-                # Exclusive cases take turns anyway. With one worker they cannot wait behind another GPU's soak.
-                if next((member for member in workers if not member.shutting_down), worker) is worker:
-                    allowed.add((gpu, True))
-        queues = defaultdict(list)
-        for index in self.pending:
-            if (need := self._needs[index]) in allowed:
-                queues[need[0]].append(index)
-        return queues
+    def _take_batch(self, worker: Worker) -> Batch | None:
+        self._batches = [batch for batch in self._batches if batch.tests]
+        allowed = [batch for batch in self._batches if self._may_take(worker, batch)]
+        if not allowed:
+            return None
+        batch = min(allowed, key=lambda batch: self._preference(worker, batch))
+        if batch.is_taken:
+            later_half = [batch.tests.pop() for _ in range((len(batch.tests) + 1) // 2)]
+            batch = Batch(batch.kind, deque(reversed(later_half)))
+            self._batches.append(batch)
+        batch.is_taken = True
+        self._starts_of_file[batch.kind.file] += 1
+        if batch.kind.device in self._gpus and worker not in (workers := self._workers_of_gpu[batch.kind.device]):
+            workers.append(worker)
+        return batch
 
-    def _preference(self, worker: Worker, gpu: str | None) -> tuple[bool, bool, int]:
-        workers = self._workers_of_gpu[gpu] if gpu else []
-        return worker not in workers, gpu is None, len(workers)
+    def _may_take(self, worker: Worker, batch: Batch) -> bool:
+        if batch.tests[0] not in self._progress[worker].index_of:
+            return False
+        if (gpu := batch.kind.device) not in self._gpus:
+            return True
+        workers = self._workers_of_gpu[gpu]
+        # Exclusive cases take turns anyway. With one worker they cannot wait behind another GPU's soak.
+        if batch.kind.exclusive and next((each for each in workers if not each.shutting_down), worker) is not worker:
+            return False
+        return worker in workers or len(workers) < self._gpus[gpu]
+
+    def _preference(self, worker: Worker, batch: Batch) -> tuple[object, ...]:
+        """The least is taken."""
+        kind, workers = batch.kind, self._workers_of_gpu[batch.kind.device]
+        return (
+            # A worker keeps to its GPU while that has cases, then helps the least served one, then takes the rest.
+            (worker not in workers, kind.device not in self._gpus, len(workers)),
+            kind.lateness,
+            not kind.exclusive,  # early, while the other workers have much to do on the host
+            batch.is_taken,
+            # Like GPUs start on different files, so that they do not wait for the same compiles and references.
+            -len(batch.tests) if batch.is_taken else self._starts_of_file[kind.file],
+        )

@@ -1,19 +1,18 @@
 """Collection: a case for each test and device, which of them run, and in what order."""
 
-from collections import Counter
 from collections.abc import Generator, Sequence
 
 import pytest
 
 from blackwell_cts.device import DeviceInfo
+from blackwell_cts.plugin.left_out import LEFT_OUT, LeftOut
 from blackwell_cts.plugin.session import SESSION
-from blackwell_cts.plugin.shared_state import Plan, Planned
-from blackwell_cts.plugin.traits import TRAITS, Traits, traits_of
+from blackwell_cts.plugin.shared_state import ORDINARY_TEST, Plan, Planned
+from blackwell_cts.plugin.sieve import Sieve, can_sift
+from blackwell_cts.plugin.traits import TRAITS, traits_of
 
 # Only our `device` fixture asks for this, so a project's own fixture or parameter of that name is left alone.
 _PARAMETER = "cts_device_info"
-_HELD_BACK = pytest.StashKey[dict[str, int]]()
-_DESELECTED = pytest.StashKey[int]()
 # Stands in while there is no usable device. That is an error only if a test that needs one is selected.
 _NO_DEVICE = DeviceInfo("gpu", "", is_hardware=True, product="", sm_count=0)
 
@@ -21,12 +20,19 @@ _NO_DEVICE = DeviceInfo("gpu", "", is_hardware=True, product="", sm_count=0)
 def pytest_sessionstart(session: pytest.Session) -> None:
     """--lf would leave cases uncollected, and so uncounted. Without this helper it deselects them."""
     session.config.pluginmanager.unregister(name="lfplugin-collwrapper")
+    session.config.stash[LEFT_OUT] = LeftOut(session.config)
+
+
+def pytest_collection(session: pytest.Session) -> None:
+    config = session.config
+    if config.stash[SESSION].is_suite and can_sift(config):
+        config.pluginmanager.register(Sieve(config, _devices(config)))
 
 
 @pytest.hookimpl(tryfirst=True)  # so that the device comes first in the id
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if _PARAMETER in metafunc.fixturenames:
-        devices = metafunc.config.stash[SESSION].choice.devices or [_NO_DEVICE]
+        devices = _devices(metafunc.config)
         metafunc.parametrize(_PARAMETER, devices, ids=[info.name for info in devices])
 
 
@@ -37,31 +43,39 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
             _describe(item)
     result = yield  # -m, -k and --deselect
     _hold_back(config, items)
-    items.sort(key=_lateness)
+    items.sort(key=lambda item: _planned(item).lateness)
     return result
 
 
 def pytest_deselected(items: Sequence[pytest.Item]) -> None:
-    """Count the cases that would otherwise have been selected."""
     for item in items:
-        if TRAITS in item.stash and not _missing_options(item.config, item):
-            item.config.stash[_DESELECTED] = item.config.stash.get(_DESELECTED, 0) + 1
+        if traits := item.stash.get(TRAITS, None):
+            item.config.stash[LEFT_OUT].count_deselected(traits.device, traits.markers)
 
 
 @pytest.hookimpl(tryfirst=True)  # before an xdist worker says that it has collected
 def pytest_collection_finish(session: pytest.Session) -> None:
-    stash = session.config.stash
-    cts = stash[SESSION]
-    cases = {
-        item.nodeid: Planned(traits.device.name, traits.family, traits.grade, traits.exclusive, traits.in_suite)
-        for item in session.items
-        if (traits := item.stash.get(TRAITS, None))
-    }
-    cts.shared.publish(
-        Plan(cases, len(session.items) - len(cases), stash.get(_HELD_BACK, {}), stash.get(_DESELECTED, 0))
-    )
+    cts, left_out = session.config.stash[SESSION], session.config.stash[LEFT_OUT]
+    cases = {item.nodeid: _planned(item) for item in session.items if TRAITS in item.stash}
+    cts.shared.publish("other", Plan(other_tests=sum(TRAITS not in item.stash for item in session.items)))
+    for device in {*(case.device for case in cases.values()), *left_out.deselected, *left_out.held_back}:
+        its_cases = {node_id: case for node_id, case in cases.items() if case.device == device}
+        plan = Plan(its_cases, held_back=left_out.held_back[device], deselected=left_out.deselected[device])
+        cts.shared.publish(device, plan)
     if cases and cts.cannot_pass:
         session.items.clear()
+    elif cases:
+        cts.share_work()
+
+
+def _devices(config: pytest.Config) -> list[DeviceInfo]:
+    return config.stash[SESSION].own_devices or [_NO_DEVICE]
+
+
+def _planned(item: pytest.Item) -> Planned:
+    if traits := item.stash.get(TRAITS, None):
+        return Planned(traits.device.name, traits.family, traits.grade, traits.exclusive, traits.in_suite)
+    return ORDINARY_TEST
 
 
 def _describe(item: pytest.Function) -> None:
@@ -77,31 +91,14 @@ def _describe(item: pytest.Function) -> None:
 
 def _hold_back(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Deselect the cases that are not run unless asked for."""
-    held = {item: options for item in items if (options := _missing_options(config, item))}
+    left_out, kept, held = config.stash[LEFT_OUT], [], []
+    for item in items:
+        traits = item.stash.get(TRAITS, None)
+        if traits and left_out.missing_options(traits.device, traits.markers):
+            left_out.count_held_back(traits.device, traits.markers, traits.lacks)
+            held.append(item)
+        else:
+            kept.append(item)
     if held:
-        items[:] = [item for item in items if item not in held]
-        config.hook.pytest_deselected(items=list(held))
-    runnable = (" with ".join(options) for item, options in held.items() if not item.stash[TRAITS].lacks)
-    config.stash[_HELD_BACK] = dict(Counter(runnable))
-
-
-def _missing_options(config: pytest.Config, item: pytest.Item) -> list[str]:
-    traits = item.stash.get(TRAITS, None)
-    return [option for option in options_for(traits) if not config.getoption(option)] if traits else []
-
-
-def options_for(traits: Traits) -> list[str]:
-    """The options without which a case is not selected."""
-    on_gpu = traits.device.is_hardware
-    needed = {
-        "--exhaustive": "exhaustive" in traits.markers or ("heavy" in traits.markers and not on_gpu),
-        "--allow-faults": "fault" in traits.markers and on_gpu,
-        "--soak": "soak" in traits.markers,
-    }
-    return [option for option, is_needed in needed.items() if is_needed]
-
-
-def _lateness(item: pytest.Item) -> tuple[bool, ...]:
-    """Provisional cases go late and conjectures last, so that our mistake cannot cost a GPU its firmer results."""
-    traits = item.stash.get(TRAITS, None)
-    return (traits.grade == "conjecture", traits.grade == "provisional", traits.exclusive) if traits else ()
+        items[:] = kept
+        config.hook.pytest_deselected(items=held)

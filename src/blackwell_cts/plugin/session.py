@@ -9,11 +9,12 @@ from typing import Any
 
 import pytest
 
-from blackwell_cts import backends
+from blackwell_cts import backends, once, paths
 from blackwell_cts.device import Device, DeviceInfo
 from blackwell_cts.errors import DeviceLost, KernelFault, UnusableEnvironment
 from blackwell_cts.plugin.device_choice import DeviceChoice, check_alive, choose
 from blackwell_cts.plugin.shared_state import Halt, SharedState
+from blackwell_cts.plugin.turns import Turn
 from blackwell_cts.report.verdict import cannot_meet
 from blackwell_cts.report.waivers import Waiver, WaiverError, read_waivers
 
@@ -25,8 +26,10 @@ class Session:
     def __init__(self, config: pytest.Config) -> None:
         self.option = config.option
         self.is_command = config.pluginmanager.has_plugin(COMMAND_PLUGIN)
+        self.is_suite = config.rootpath == paths.SUITE_ROOT  # as opposed to another project
         self._from_controller = getattr(config, "workerinput", {}).get(_WORKER_INPUT)
         self._opened: dict[str, Device] = {}
+        self._turns: dict[str, Turn] = {}
         self.cleanup = ExitStack()
         self.waivers: list[Waiver] = []
 
@@ -40,9 +43,10 @@ class Session:
     def is_worker(self) -> bool:
         return self._from_controller is not None
 
-    def inform_worker(self, workerinput: dict[str, Any]) -> None:
-        """Workers are told the devices, so that they all collect the same cases and the driver is asked once."""
-        workerinput[_WORKER_INPUT] = {"choice": asdict(self.choice), "shared": str(self.shared.folder)}
+    def inform_worker(self, workerinput: dict[str, Any], own_devices: list[str]) -> None:
+        """Workers are told the devices, so that the driver is asked once."""
+        told = {"choice": asdict(self.choice), "own_devices": own_devices, "shared": str(self.shared.folder)}
+        workerinput[_WORKER_INPUT] = told
 
     @cached_property
     def choice(self) -> DeviceChoice:
@@ -50,6 +54,12 @@ class Session:
             return choose(self.option.device, may_fall_back=not self.is_command)
         choice = self._from_controller["choice"]
         return DeviceChoice(**choice | {"devices": [DeviceInfo(**info) for info in choice["devices"]]})
+
+    @property
+    def own_devices(self) -> list[DeviceInfo]:
+        """Those for which this process collects cases."""
+        told = self._from_controller
+        return [info for info in self.choice.devices if not told or info.name in told["own_devices"]]
 
     @property
     def choice_so_far(self) -> DeviceChoice:
@@ -70,9 +80,23 @@ class Session:
         option, choice = self.option, self.choice
         return bool(choice.problem) or cannot_meet(option.require, option.expect_gpus, choice.devices)
 
+    def share_work(self) -> None:
+        targets = [info.target for info in self.choice.devices if info.is_hardware]
+        has_like_gpus = len(set(targets)) < len(targets)
+        if self.is_worker or has_like_gpus:
+            self.cleanup.enter_context(once.sharing(self.shared.folder, has_like_gpus))
+
+    def turn(self, info: DeviceInfo) -> Turn:
+        if info.name not in self._turns:
+            locks = (self.shared.lock_file(f"{info.name}.{name}") for name in ("turn", "waiting"))
+            self._turns[info.name] = Turn(*map(self.cleanup.enter_context, locks))
+        return self._turns[info.name]
+
     def open(self, info: DeviceInfo) -> Device:
         if info.name not in self._opened:
-            device = self.cleanup.enter_context(backends.open_device(info.name, jit=self.option.jit))
+            with self.turn(info):
+                device = self.cleanup.enter_context(backends.open_device(info.name, jit=self.option.jit))
+            device.turn = self.turn(info)
             if device.info.uuid != info.uuid:
                 raise UnusableEnvironment(f"{info.name} is no longer {info.uuid}: a GPU has left the driver's list")
             self._opened[info.name] = device

@@ -1,13 +1,12 @@
-"""What the processes of one run tell each other, through a folder: the plan, halts, faults and turns on a GPU."""
+"""What the processes of one run tell each other, through a folder: the plan, halts, faults and locks."""
 
 import fcntl
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from blackwell_cts.files import write_atomically
 
@@ -19,6 +18,14 @@ class Planned(NamedTuple):
     exclusive: bool
     in_suite: bool = True
 
+    @property
+    def lateness(self) -> tuple[bool, bool, bool]:
+        """Provisional cases go late and conjectures last, so that our mistake cannot cost a GPU its firmer results."""
+        return self.grade == "conjecture", self.grade == "provisional", self.family == "soak"
+
+
+ORDINARY_TEST = Planned(device="", family="", grade="", exclusive=False)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -26,7 +33,7 @@ class Plan:
 
     cases: dict[str, Planned] = field(default_factory=dict)  # by pytest's id
     other_tests: int = 0
-    held_back: dict[str, int] = field(default_factory=dict)
+    held_back: Counter[str] = field(default_factory=Counter)  # by the options that would add them
     deselected: int = 0
 
 
@@ -41,13 +48,19 @@ class SharedState:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def publish(self, plan: Plan) -> None:
-        self._write("plan", vars(plan))
+    def publish(self, part: str, plan: Plan) -> None:
+        """Each device has a part of its own, since a worker may collect for only some."""
+        self._write(f"{part}.plan", vars(plan))
 
     def plan(self) -> Plan:
-        if not (stored := self._read("plan")):
-            return Plan()
-        return Plan(**stored | {"cases": {node_id: Planned(*case) for node_id, case in stored["cases"].items()}})
+        """That of all the devices."""
+        parts = [self._read(path.name) for path in sorted(self.folder.glob("*.plan"))]
+        return Plan(
+            {node_id: Planned(*case) for part in parts for node_id, case in part["cases"].items()},
+            sum(part["other_tests"] for part in parts),
+            sum((Counter(part["held_back"]) for part in parts), Counter()),
+            sum(part["deselected"] for part in parts),
+        )
 
     def identify(self, device: str, identity: str) -> None:
         self._write(f"{device}.identity", identity)
@@ -64,30 +77,15 @@ class SharedState:
         return Halt(*stored) if stored else None
 
     def add_fault(self, device: str, kernel: str, kind: str, in_conjecture: bool) -> None:
-        with self._lock_file(f"{device}.faulting") as lock:
+        with self.lock_file(f"{device}.faulting") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._write(f"{device}.faults", [*self.faults(device), (kernel, kind, in_conjecture)])
 
     def faults(self, device: str) -> list[tuple[str, str, bool]]:
         return list(map(tuple, self._read(f"{device}.faults") or []))
 
-    @contextmanager
-    def turn(self, device: str, *, alone: bool) -> Iterator[None]:
-        """Share a GPU with other workers' cases, or have it alone. A lock ends with its process, however that ends."""
-        with self._lock_file(f"{device}.turn") as turn:
-            # Whoever waits to be alone holds this lock meanwhile, or a stream of short cases would keep it waiting.
-            with self._lock_file(f"{device}.waiting") as waiting_lock:
-                fcntl.flock(waiting_lock, fcntl.LOCK_EX)
-                fcntl.flock(turn, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
-            yield
-
-    @contextmanager
-    def _lock_file(self, name: str) -> Iterator[int]:
-        descriptor = os.open(f"{self.folder}/{name}", os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            yield descriptor
-        finally:
-            os.close(descriptor)
+    def lock_file(self, name: str) -> IO[bytes]:
+        return (self.folder / name).open("wb")
 
     def _write(self, name: str, value: object) -> None:
         write_atomically(self.folder / name, json.dumps(value).encode())

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +29,10 @@ _OTHERS = {
 }
 
 
+# Those that a test's source gives it, unlike its grade, which depends on the device.
+PLAIN_MARKERS = frozenset(name for name in FAMILIES | _OTHERS if "(" not in name)
+
+
 def register_markers(config: pytest.Config) -> None:
     for name, meaning in (FAMILIES | GRADES | _OTHERS).items():
         config.addinivalue_line("markers", f"{name}: {meaning}.")
@@ -38,12 +42,16 @@ def check_marker_expression(config: pytest.Config) -> None:
     """Refuse a mistyped marker in -m, as pytest does from 9.2 on: `tma or tmemm` would pass with half the cases."""
     if config.getini("strict_markers"):
         known = {re.split("[:(]", line)[0].strip() for line in config.getini("markers")}
-        names = re.findall(r"[^\s()]+", re.sub(r"\([^()]*=[^()]*\)", " ", config.option.markexpr))
-        if unknown := [name for name in names if name not in {*known, "and", "or", "not"}]:
+        if unknown := [name for name in markers_in(config.option.markexpr) if name not in known]:
             families = ", ".join(FAMILIES)
             raise pytest.UsageError(
                 f"-m: no marker is named {unknown[0]!r}. The families are {families}; see --markers"
             )
+
+
+def markers_in(expression: str) -> list[str]:
+    words = re.findall(r"[^\s()]+", re.sub(r"\([^()]*=[^()]*\)", " ", expression))
+    return [word for word in words if word not in ("and", "or", "not")]
 
 
 @dataclass(frozen=True)
@@ -68,12 +76,12 @@ TRAITS = pytest.StashKey[Traits]()
 def traits_of(item: pytest.Function, device: DeviceInfo) -> Traits:
     marks = list(item.iter_markers())
     names = frozenset(mark.name for mark in marks)
-    file = _within(item.path, paths.CONFORMANCE)
-    needs = {feature for mark in marks if mark.name == "needs" for feature in mark.args}
+    file = path_in_suite(item.path)
+    needs = needs_of(marks)
     if unknown := needs - arch.FEATURES.keys():
-        raise pytest.UsageError(f"{item.nodeid} needs {unknown.pop()!r}; the features are {', '.join(arch.FEATURES)}")
+        raise pytest.UsageError(f"{item.nodeid} needs {min(unknown)!r}; the features are {', '.join(arch.FEATURES)}")
     family = next((family for family in FAMILIES if family in names), NO_FAMILY)
-    lacks = [feature for feature in arch.FEATURES if feature in needs and not arch.has(device.target, feature)]
+    lacks = lacking(device, needs)
     grade, evidence = _stated_grade(item, marks, device.target)
     if file and device.target and not lacks:
         if grade in ("", "silicon"):
@@ -82,7 +90,30 @@ def traits_of(item: pytest.Function, device: DeviceInfo) -> Traits:
             grade, evidence = "silicon", ", ".join(gpus)
     elif not grade:
         grade = next((grade for grade in reversed(GRADES) if grade in names), "")
-    return Traits(device, bool(file), names, family, grade, evidence, frozenset(needs), lacks)
+    return Traits(device, bool(file), names, family, grade, evidence, needs, lacks)
+
+
+def needs_of(marks: Iterable[pytest.Mark]) -> frozenset[str]:
+    return frozenset(feature for mark in marks if mark.name == "needs" for feature in mark.args)
+
+
+def lacking(device: DeviceInfo, needs: frozenset[str]) -> list[str]:
+    return [feature for feature in arch.FEATURES if feature in needs and not arch.has(device.target, feature)]
+
+
+def options_for(markers: Set[str], on_gpu: bool) -> list[str]:
+    """The options without which a case is not selected."""
+    needed = {
+        "--exhaustive": "exhaustive" in markers or ("heavy" in markers and not on_gpu),
+        "--allow-faults": "fault" in markers and on_gpu,
+        "--soak": "soak" in markers,
+    }
+    return [option for option, is_needed in needed.items() if is_needed]
+
+
+def path_in_suite(file: Path) -> str:
+    """From tests/conformance, or "" for another project's file."""
+    return _within(file, paths.CONFORMANCE)
 
 
 def marker_arguments(item: pytest.Item, marker: str) -> list[str]:

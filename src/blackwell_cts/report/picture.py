@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 
 _MOST_PIXELS = 256  # along each side
 _FOLD = 128  # the width at which a vector is wrapped

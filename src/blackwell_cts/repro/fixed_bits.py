@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from blackwell_cts import compare
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.repro.results import CASE_ERRORS
 
 _NOISY_RUNS = 8  # a byte's values in them make a 64-bit signature

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from blackwell_cts import paths
+from blackwell_cts.arrays import Array
 from blackwell_cts.device import Device, Kernel, Module
 from blackwell_cts.device.signature import Extent
 from blackwell_cts.every_sm import PerSm
 from blackwell_cts.every_sm import log as sm_log
 from blackwell_cts.every_sm.arguments import FramedArgument, for_one_launch
 from blackwell_cts.every_sm.log import SmLog
-from blackwell_cts.formats import Array
 from blackwell_cts.repro.launches import Code, Launch, Memory, Output, PerSmParameter, Shape, Timed
 from blackwell_cts.repro.placeholders import MapCall, Placeholders, split
 from blackwell_cts.repro.refusal import Refusal

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from blackwell_cts import compare
+from blackwell_cts.arrays import Array
 from blackwell_cts.device import Device, DeviceInfo
-from blackwell_cts.formats import Array
 from blackwell_cts.repro.fixed_bits import fixed_bits
 from blackwell_cts.repro.launches import Expected, Launch, Output, Timed
 from blackwell_cts.repro.placeholders import Placeholders

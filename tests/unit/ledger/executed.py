@@ -12,8 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from blackwell_cts.plugin.selection import options_for
-from blackwell_cts.plugin.traits import TRAITS
+from blackwell_cts.plugin.traits import TRAITS, options_for
 from blackwell_cts.report.results import without_device
 
 FILE = Path(__file__).with_suffix(".json")
@@ -53,7 +52,7 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_makereport(item, call):
     traits = item.stash[TRAITS]
     checks_a_result = not {"fault", "observed"} & traits.markers and traits.family != "compilers"
-    if call.when == "call" and not call.excinfo and checks_a_result and not options_for(traits):
+    if call.when == "call" and not call.excinfo and checks_a_result and not options_for(traits.markers, on_gpu=False):
         _passed.setdefault(traits.device.target, {})[case_id(item)] = item.stash[TRACED]
 
 

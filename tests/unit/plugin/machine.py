@@ -35,7 +35,8 @@ class FakeDevice(Device):
         self._check()
         if self.before_launch:
             self.before_launch(_KERNEL)
-        self.launches += 1
+        with self.turn:
+            self.launches += 1
         if log := sm_log.current():
             log.launches, log.is_copied, log.reached = log.launches + 1, True, set(range(self.info.sm_count))
             log.units.add("work")

@@ -1,114 +1,163 @@
 """Runs under xdist, and runs that are stopped."""
 
 import json
-import random
+import os
 import signal
 import xml.etree.ElementTree as ET
 from collections import Counter
-from types import SimpleNamespace
 
 import pytest
 
-from blackwell_cts.plugin.scheduler import GpuScheduling
-from blackwell_cts.plugin.shared_state import Plan, Planned
+from blackwell_cts.device import DeviceInfo
+from blackwell_cts.plugin import session, workers
 
 from ..gpu.fake_driver import is_alive
 
-
-class Worker:
-    """Like xdist's, it starts a test only once it has the next one or has been shut down."""
-
-    def __init__(self, number):
-        self.gateway = SimpleNamespace(id=f"gw{number}")
-        self.queue = []
-        self.ran = []
-        self.shutting_down = False
-
-    def send_runtest_some(self, indices):
-        assert not self.shutting_down
-        self.queue += indices
-
-    def shutdown(self):
-        self.shutting_down = True
-
-
-def simulate(workers, counts, seed=0, crashes=0):
-    """Run cases, a tenth of them exclusive, in a random interleaving. Gives the cases that each worker ran."""
-    cases = [Planned(device, "tma", "", n % 10 == 9) for device, count in counts.items() for n in range(count)]
-    plan = Plan({str(index): case for index, case in enumerate(cases)})
-    values = {"tx": [f"{workers}*popen"], "maxschedchunk": None}
-    config = SimpleNamespace(getvalue=values.get, getoption=values.get)
-    scheduler = GpuScheduling(config, None, {name: 4 for name in counts if name.startswith("gpu")}, lambda: plan)
-    everyone, chance = [], random.Random(seed)
-
-    def hire(count):
-        for _ in range(count):
-            everyone.append(Worker(len(everyone)))
-            scheduler.add_node(everyone[-1])
-        for worker in everyone[-count:]:
-            scheduler.add_node_collection(worker, list(plan.cases))
-        scheduler.schedule()
-
-    hire(workers)
-    while ready := [worker for worker in scheduler.nodes if len(worker.queue) > (not worker.shutting_down)]:
-        worker = chance.choice(ready)
-        worker.ran.append(worker.queue.pop(0))
-        if crashes and chance.random() < 0.1:
-            crashes -= 1
-            scheduler.remove_node(worker)
-            hire(1)
-        else:
-            scheduler.mark_test_complete(worker, worker.ran[-1])
-    assert sorted(index for worker in everyone for index in worker.ran) == list(range(len(cases)))
-    return [[cases[index] for index in worker.ran] for worker in everyone]
-
-
-def workers_on(ran):
-    return Counter(device for cases in ran for device in {case.device for case in cases})
-
-
-def test_64_workers_put_four_contexts_on_one_gpu_and_the_rest_run_the_model():
-    used = workers_on(simulate(64, {"gpu:0": 1000, "model": 1000}))
-    assert used["gpu:0"] == 4
-    assert used["model"] >= 60
-
-
-def test_eight_workers_start_on_eight_gpus_and_each_runs_its_own_exclusive_cases():
-    ran = simulate(8, {f"gpu:{n}": 100 for n in range(8)})
-    assert len({cases[0].device for cases in ran}) == 8
-    assert all({case.device for case in cases if case.exclusive} == {cases[0].device} for cases in ran)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_every_case_runs_once_whatever_the_counts_and_crashes(seed):
-    chance = random.Random(seed)
-    for _ in range(50):
-        counts = {name: chance.choice([0, 1, 2, 11, 40]) for name in ("gpu:0", "gpu:1", "gpu:2", "model")}
-        crashes = chance.choice([0, 0, 3])
-        used = workers_on(simulate(chance.choice([1, 2, 3, 9, 30]), counts, chance.random(), crashes))
-        assert all(used[name] <= 4 + crashes for name in counts if name != "model")
+STEPS = "@cases(step=range(12))\ndef test_case(device, step): device.work()"
 
 
 def test_an_exclusive_case_has_its_gpu_alone_and_contexts_are_bounded(project):
     project.machine("sm_100a")
     project.write("""
-        @cases(step=[marked(n, pytest.mark.exclusive, witness("x")) if n < 4 else n for n in range(24)])
+        @cases(step=[marked(n, pytest.mark.exclusive) if n < 4 else n for n in range(44)])
         def test_case(device, step):
             device.work()
-            start = time.monotonic()
-            time.sleep(0.1 if step < 4 else 0.02)
-            Path(f"{step}.json").write_text(str([start, time.monotonic()]))
+            with device.turn:
+                start = time.monotonic()
+                time.sleep(0.02)
+                end = time.monotonic()
+            if step < 4:  # it keeps the GPU between its exchanges too
+                time.sleep(0.1)
+                end = time.monotonic()
+            Path(f"{step}.json").write_text(str([start, end]))
     """)
     assert project.run("-n3", "--workers-per-gpu=2").ret == 0
     assert project.openings() == ["gpu:0", "gpu:0"]
-    spans = [json.loads((project.path / f"{step}.json").read_text()) for step in range(24)]
+    spans = [json.loads((project.path / f"{step}.json").read_text()) for step in range(44)]
     for start, end in spans[:4]:
         assert [span for span in spans if span[0] < end and start < span[1]] == [[start, end]]
 
 
+def test_an_exclusive_case_need_not_wait_for_anothers_work_on_the_host(project):
+    project.machine("sm_100a")
+    project.write("""
+        def wait_for(name):
+            deadline = time.monotonic() + 20
+            while not Path(name).exists():
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+
+        @pytest.mark.exclusive
+        @cases(step=range(2))
+        def test_exclusive(device, step):
+            wait_for("computing")
+            device.work()
+            Path("alone").touch()
+
+        @cases(step=range(2))
+        def test_long_reference(device, step):
+            device.work()
+            Path("computing").touch()
+            wait_for("alone")
+    """)
+    assert project.run("-n2").ret == 0
+
+
+def test_teams_run_every_case_on_every_gpu_and_count_what_they_left_out(project):
+    project.machine("sm_100a", "sm_100a")
+    project.write("""
+        @cases(step=[marked(0, pytest.mark.exhaustive), marked(1, pytest.mark.heavy), 2, 3])
+        def test_case(device, step): device.work()
+    """)
+    project.write("def test_ordinary(): assert True", "test_other.py")
+    result = project.run("-n2", "--device=gpu,model", "-m", "not heavy", "--report=out")
+    result.assert_outcomes(passed=7)
+    result.stdout.fnmatch_lines(["*100%*", "Not selected: --exhaustive adds 3 cases", "PASS*; 2 deselected*"])
+    assert sorted(project.openings()) == ["gpu:0", "gpu:1"]
+
+
+def test_a_case_named_for_one_gpu_is_found_by_every_worker(project):
+    project.machine("sm_100a", "sm_100a")
+    project.write(STEPS)
+    project.run("-n2", "suite/test_cases.py::test_case[gpu:1-step=3]").assert_outcomes(passed=1)
+
+
+def test_a_gpu_whose_workers_never_collect_does_not_pass(project):
+    project.machine("sm_100a", "sm_100a")
+    project.write(f"if os.environ['PYTEST_XDIST_WORKER'] == 'gw1': time.sleep(1); os._exit(1)\n{STEPS}")
+    result = project.run("-n2", "--max-worker-restart=0")
+    assert result.ret != 0
+    result.stdout.no_fnmatch_line("PASS*")
+
+
+def test_a_crashed_workers_replacement_finishes_its_gpu(project):
+    project.machine("sm_100a", "sm_100a")
+    project.write(STEPS + "; (device.info.name, step) == ('gpu:1', 2) and os._exit(1)")
+    assert project.run("-n2", "--report=out").ret == 11
+    assert Counter(project.column("outcomes", 1).values()) == {"passed": 11, "blocked": 1}
+    assert set(project.column("outcomes", 0).values()) == {"passed"}
+
+
+@pytest.mark.parametrize("workers", ["0", "3"])
+def test_like_gpus_share_a_reference_but_each_is_judged(project, workers):
+    project.machine("sm_100a", "sm_100a", "sm_100a")
+    project.write("""
+        from blackwell_cts import once
+
+        @once.for_like_gpus
+        def reference(step):
+            with open("computed", "a") as log:
+                log.write(str(step))
+            return np.array([step])
+
+        @cases(step=range(3))
+        def test_case(device, step):
+            device.work()
+            assert_same_bits(np.array([step + (device.info.name == "gpu:2")]), reference(step))
+    """)
+    project.run("-n", workers).assert_outcomes(passed=6, failed=3)
+    assert sorted((project.path / "computed").read_text()) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize(("arguments", "expected"), [((), "2"), (("-n0",), "none"), (("-s",), "none")])
+def test_the_command_starts_workers_unless_told_otherwise(project, monkeypatch, arguments, expected):
+    project.machine("sm_100a", "sm_100a", exclusive=True)
+    project.write(STEPS + "; Path('workers').write_text(os.environ.get('PYTEST_XDIST_WORKER_COUNT', 'none'))")
+    monkeypatch.setattr(session, "COMMAND_PLUGIN", "unit.plugin.machine")  # the real one would run the real suite
+    monkeypatch.delenv("PYTEST_XDIST_WORKER_COUNT", raising=False)  # this test may itself be in a worker
+    project.run(*arguments).assert_outcomes(passed=24)
+    assert (project.path / "workers").read_text() == expected
+
+
+B200, SMALL, MODEL = (DeviceInfo("", "", sms > 4, "", sms) for sms in (148, 30, 4))
+
+
+@pytest.mark.parametrize(
+    ("devices", "cores", "arguments", "expected"),
+    [
+        ([B200], 16, [], 8),
+        ([B200], 1, [], 0),
+        ([SMALL], 16, [], 4),
+        ([B200], 16, ["--workers-per-gpu=2"], 2),
+        ([B200], 16, ["--maxprocesses=3"], 3),
+        ([B200] * 8, 112, [], 32),
+        ([B200] * 8, 20, [], 16),
+        ([B200] * 8, 2, [], 8),
+        ([B200], 16, ["-m", "smoke"], 0),
+        ([B200] * 8, 112, ["-m", "smoke"], 8),
+        ([B200], 16, ["test_cases.py::test_case"], 0),
+        ([MODEL], 2, [], 2),
+        ([MODEL], 112, [], 16),
+    ],
+)
+def test_the_default_number_of_workers(project, monkeypatch, devices, cores, arguments, expected):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores))
+    assert workers.default_count(devices, project.pytester.parseconfig("-p", "xdist.plugin", *arguments)) == expected
+
+
 def test_a_gpu_in_exclusive_process_mode_gets_one_worker_unasked(project):
     project.machine("sm_100a", exclusive=True)
-    project.write("@cases(step=range(12))\ndef test_case(device, step): device.work()")
+    project.write(STEPS)
     assert project.run("-n2").ret == 0
     assert project.openings() == ["gpu:0"]
 

@@ -201,3 +201,10 @@ def test_what_exists_is_left_alone(repro, tmp_path, output):
     assert exit_code == 1
     assert "is not an empty folder" in printed
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_relative_folder_is_in_the_working_folder(repro, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exit_code, printed = repro(EXACT, "ticket", MODEL)
+    assert exit_code == 0, printed
+    assert any((tmp_path / "ticket").iterdir())

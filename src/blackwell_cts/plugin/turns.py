@@ -1,0 +1,42 @@
+"""How the workers of one run take turns on a GPU. A lock ends with its process, however that ends."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+
+class Turn:
+    """One worker's, entered for each exchange with the GPU, so that compiles and references keep nobody waiting."""
+
+    def __init__(self, gpu_lock: IO[bytes], waiting_lock: IO[bytes]) -> None:
+        self._gpu_lock = gpu_lock
+        self._waiting_lock = waiting_lock
+        self._is_exclusive = False
+        self._is_held = False
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Have the GPU alone, from the next exchange until this ends."""
+        self._is_exclusive = True
+        try:
+            yield
+        finally:
+            self._is_exclusive = False
+            self.__exit__()
+
+    def __enter__(self) -> None:
+        if self._is_held:
+            return
+        # Whoever waits to be alone holds this lock meanwhile, or a stream of short exchanges would keep it waiting.
+        fcntl.flock(self._waiting_lock, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(self._gpu_lock, fcntl.LOCK_EX if self._is_exclusive else fcntl.LOCK_SH)
+            self._is_held = True
+        finally:
+            fcntl.flock(self._waiting_lock, fcntl.LOCK_UN)
+
+    def __exit__(self, *_: object) -> None:
+        if not self._is_exclusive:
+            fcntl.flock(self._gpu_lock, fcntl.LOCK_UN)
+            self._is_held = False

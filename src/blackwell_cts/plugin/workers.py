@@ -1,0 +1,78 @@
+"""How many xdist workers a run has, and which GPUs each may use."""
+
+import math
+import os
+from collections.abc import Sequence
+
+import pytest
+
+from blackwell_cts.device import DeviceInfo
+
+MOST_BY_DEFAULT = 32  # more only wait for the controller, and for the driver to make their contexts
+ON_A_LARGE_GPU, ON_A_SMALL_GPU = 8, 4  # each worker's context takes memory
+LARGE_GPU_SMS = 100
+_ON_THE_MODEL = 16
+# Options that run no test, or that need the tests to be in the terminal's own process.
+_FOR_ONE_PROCESS = (
+    *("help", "markers", "cacheshow", "collectonly", "showfixtures", "show_fixtures_per_test"),
+    *("usepdb", "trace", "setupshow", "setuponly", "setupplan", "stepwise", "log_cli_level"),
+)
+
+
+def most_on(gpu: DeviceInfo, config: pytest.Config) -> int:
+    """The most workers that may ever hold a context on a GPU."""
+    if gpu.is_exclusive:
+        return 1
+    return config.option.workers_per_gpu or (ON_A_LARGE_GPU if gpu.sm_count >= LARGE_GPU_SMS else ON_A_SMALL_GPU)
+
+
+def is_left_to_us(config: pytest.Config) -> bool:
+    """Whether nothing that the user has asked for settles the number of workers."""
+    option = vars(config.option)
+    has_xdist = "numprocesses" in option
+    if not has_xdist or option["numprocesses"] is not None or option["tx"] or option["dist"] != "no":
+        return False
+    return option["capture"] != "no" and not any(map(option.get, _FOR_ONE_PROCESS))
+
+
+def default_count(devices: Sequence[DeviceInfo], config: pytest.Config) -> int:
+    """As many for each device as the cores allow, but one each for a few cases. One in all needs no worker."""
+    if not devices:
+        return 0
+    is_few = config.option.markexpr.strip() == "smoke" or all("::" in argument for argument in config.args)
+    useful = max(most_on(info, config) if info.is_hardware else _ON_THE_MODEL for info in devices)
+    affordable = min(len(os.sched_getaffinity(0)), MOST_BY_DEFAULT)
+    if any(info.is_hardware for info in devices):  # a worker each, so that they all work, and soak, at once
+        count = len(devices) * (1 if is_few else max(1, min(useful, affordable // len(devices))))
+    else:
+        count = min(affordable, len(devices) if is_few else useful)
+    count = min(count, config.option.maxprocesses or count)
+    return count if count > 1 else 0
+
+
+class Teams:
+    """The workers and the GPUs, split into as many equal teams as they can be. A worker collects only for its team.
+
+    The model is every team's.
+    """
+
+    def __init__(self, devices: Sequence[DeviceInfo], workers: int, can_split: bool) -> None:
+        gpus = [info.name for info in devices if info.is_hardware]
+        models = [info.name for info in devices if not info.is_hardware]
+        count = math.gcd(workers, len(gpus)) if gpus and can_split else 1
+        self._vacancies = [gpus[worker % count :: count] + models for worker in range(workers)]
+        self._devices_of: dict[object, list[str]] = {}
+
+    def join(self, worker: object) -> list[str]:
+        """Returns the worker's devices."""
+        self._devices_of[worker] = self._vacancies.pop(0)
+        return self._devices_of[worker]
+
+    def leave(self, worker: object) -> None:
+        """A crashed worker's replacement takes its place."""
+        self._vacancies.append(self._devices_of.pop(worker))
+
+
+def may_favour_a_gpu(config: pytest.Config) -> bool:
+    """Whether the selection names a GPU. Every worker must then collect for all, to find the case and to help."""
+    return any("gpu" in text for text in (config.option.keyword, *(path.partition("::")[2] for path in config.args)))
