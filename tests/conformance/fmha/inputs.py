@@ -14,6 +14,17 @@ def random_inputs(queries, keys, *, batch=1, heads=1, kv_heads=None, dim=64, dty
     return q.astype(dtype), k.astype(dtype), v.astype(dtype)
 
 
+def random_windows(tokens, *, batch, heads, dim):
+    """Large random inputs from few random numbers: each head is a window on one matrix, a row and a column further on.
+
+    So no two rows of Q, K or V are alike, and each column of V changes its mean from one head to the next.
+    """
+    count = batch * heads
+    matrices = (x[0, 0] for x in random_inputs(tokens + count - 1, tokens + count - 1, dim=dim + count - 1))
+    windows = ([x[i : i + tokens, i : i + dim] for i in range(count)] for x in matrices)
+    return [np.stack(x).reshape(batch, heads, tokens, dim) for x in windows]
+
+
 def with_scores(scores, queries=3, **options):
     """Inputs for which every query's product with key j is `scores[j]`, to twice the precision of the type."""
     q, k, v = random_inputs(queries, len(scores), **options)

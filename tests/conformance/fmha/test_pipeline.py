@@ -12,7 +12,7 @@ from blackwell_cts.marks import cases, marked, spec
 from blackwell_cts.reference.attention import attend
 
 from .check import ATTENTION, FP8, assert_expected, check_forward
-from .inputs import random_inputs
+from .inputs import random_inputs, random_windows
 
 pytestmark = [*ATTENTION, spec("ptx", "tcgen05-memory-consistency-model-canonical-sync-patterns")]
 heavy = pytest.mark.heavy
@@ -68,13 +68,17 @@ def test_repeated_launches_give_the_same_bits(device, repeats, dim, dtype, causa
 def test_the_size_that_the_benchmark_times(device, causal):
     """The reference takes a row from every tile of queries. No other row may be unwritten, or outside V's range."""
     batch, heads = (4, 16) if device.keeps_time else (1, 1)
-    q, k, v = random_inputs(4096, 4096, batch=batch, heads=heads, dim=128)
+    q, k, v = random_windows(4096, batch=batch, heads=heads, dim=128)
     rows = np.s_[::127]
 
     o, lse = fmha.forward(device, q, k, v, causal=causal, every_sm=True)
 
     assert_expected(o[:, :, rows], lse[:, :, rows], attend(q, k, v, causal=causal, rows=rows))
-    largest = abs(o.astype(np.float32)).max(axis=2)
-    assert_within(
-        largest, np.zeros(largest.shape), abs(v.astype(np.float32)).max(axis=2) * (1 + 2**-6), "the largest O"
-    )
+    largest = largest_in_each_column(o)
+    assert_within(largest, np.zeros(largest.shape), largest_in_each_column(v) * (1 + 2**-6), "the largest O")
+
+
+def largest_in_each_column(x):
+    """Of the magnitudes in bfloat16, whose codes are in the same order, with NaN above all."""
+    codes = [(head & 0x7FFF).max(axis=0) for entry in x.view(np.uint16) for head in entry]
+    return np.reshape(codes, (*x.shape[:2], -1)).view(bfloat16).astype(np.float32)
