@@ -37,6 +37,15 @@ class Format:
         magnitudes: Array = significand * 2.0 ** (np.maximum(exponent, 1) - bias - self.fraction_bits)
         return magnitudes
 
+    @functools.cached_property
+    def values(self) -> Array:
+        """By code, of both signs."""
+        positive = np.full(self.sign, np.nan)
+        positive[: self.largest + 1] = self.magnitudes[:-1]
+        if self.has_infinity:
+            positive[self.largest + 1] = np.inf
+        return np.concatenate([positive, -positive])
+
 
 FORMATS = {
     "e2m1": Format(2, 1, 0),
@@ -81,22 +90,22 @@ def decode(codes: Array, name: str) -> Any:
     if name in WIDE:
         return codes.astype(f"u{WIDE[name].itemsize}").view(WIDE[name]).astype(np.float64)
     if name in INTEGERS:
-        integers = codes.astype(INTEGERS[name]).ravel().tolist()
-        return np.reshape([_shortened(integer) for integer in integers], codes.shape)
+        return _shortened(codes.astype(INTEGERS[name]))
     if name == "ue8m0":
         return np.where(codes == UE8M0_NAN, np.nan, 2.0 ** (codes.astype(np.int64) - 127))
     if name == "s2f6":
         return codes.astype(np.int8) / S2F6_STEPS
     format = FORMATS[name]
-    specials = [np.inf if format.has_infinity else np.nan, np.nan]
-    table = np.append(format.magnitudes[:-1], specials)
-    magnitude = table[np.minimum(codes & format.sign - 1, len(table) - 1)]
-    return np.where(codes & format.sign, -magnitude, magnitude)
+    return format.values[codes.astype(np.intp) & 2 * format.sign - 1]
 
 
-def _shortened(integer: int) -> float:
+def _shortened(integers: Array) -> Array:
     """Bits 0 to 11 of a long integer matter only as to whether any is set."""
-    return float(integer if abs(integer) < 2**53 or not integer & 0xFFF else integer & ~0xFFF | 0x800)
+    values = integers.astype(np.float64)
+    if integers.itemsize < 8:
+        return values
+    high_bits = integers >> 12 << 12
+    return np.where((np.abs(values) < 2.0**53) | (integers == high_bits), values, high_bits | 0x800)
 
 
 @np.errstate(invalid="ignore")
@@ -137,9 +146,9 @@ def one_nan(codes: Array, name: str) -> Array:
 
 def _to_format(values: Array, form: Form, random: Any) -> Array:
     format, negative = FORMATS[form.result], np.signbit(values)
-    table = format.magnitudes
-    below = np.minimum(np.searchsorted(table, np.abs(values), side="right") - 1, format.largest)
-    part = (np.abs(values) - table[below]) / (table[below + 1] - table[below])  # of the way to the next magnitude
+    table, magnitudes = format.magnitudes, np.abs(values)
+    below = np.searchsorted(table[1:-1], magnitudes, side="right")
+    part = (magnitudes - table[below]) / np.diff(table)[below]  # of the way to the next magnitude
     match form.rounding:
         case "rna":
             away = part >= 0.5
@@ -150,8 +159,8 @@ def _to_format(values: Array, form: Form, random: Any) -> Array:
         case "rs":
             away = part >= 1 - random
         case _:
-            away = (part > 0.5) | (part == 0.5) & (below % 2 == 1)
-    codes = np.where(away | np.isinf(values), below + 1, below)
+            away = (part > 0.5) | (part == 0.5) & (below & 1 == 1)
+    codes = below + (away | np.isinf(values))
     if "satfinite" in form.modifiers:
         codes = np.minimum(codes, format.largest)
     codes = np.where(negative, codes + format.sign, codes)
@@ -171,10 +180,12 @@ def _to_ue8m0(values: Array, form: Form) -> Array:
 
 def _to_integer(wholes: Array, dtype: DType) -> Array:
     limits = np.iinfo(dtype)
-    for_nan = 1 << 63 if limits.bits == 64 else 0
-    values = wholes.ravel().tolist()
-    codes = [for_nan if whole != whole else int(min(max(whole, limits.min), limits.max)) for whole in values]
-    return np.array([code % (1 << limits.bits) for code in codes], np.uint64).reshape(wholes.shape)
+    is_nan, too_large = np.isnan(wholes), wholes >= float(limits.max + 1)  # float64 may not hold the maximum itself
+    integers = np.where(is_nan | too_large, 0, np.maximum(wholes, limits.min)).astype(dtype)
+    integers[too_large] = limits.max
+    codes = integers.view(f"u{dtype.itemsize}").astype(np.uint64)
+    codes[is_nan] = 1 << 63 if limits.bits == 64 else 0
+    return codes
 
 
 def random_fractions(text: str, words: Array) -> Array:

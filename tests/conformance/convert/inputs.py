@@ -52,15 +52,18 @@ def _floats_near(points, name):
         sign = format.sign
     quiet_nan = (int(centres[-1]) + sign) // 2
     extremes = np.array([0, 1, quiet_nan, sign - 1], np.uint64)
-    magnitudes = np.unique(np.concatenate([np.maximum(centres, 1) - 1, centres, centres + 1, extremes]))
+    magnitudes = np.sort(np.concatenate([np.maximum(centres, 1) - 1, centres, centres + 1, extremes]))
+    magnitudes = magnitudes[np.append(True, np.diff(magnitudes) > 0)]  # np.unique hashes, which is many times slower
     return np.concatenate([magnitudes, magnitudes | sign])
 
 
 def _integers_near(points, name):
     limits = np.iinfo(INTEGERS[name])
-    near = {sign * int(point) + step for point in points for sign in (1, -1) for step in (-1, 0, 1)}
-    held = sorted(value for value in near | {limits.min, limits.max} if limits.min <= value <= limits.max)
-    return np.array([value % 2**limits.bits for value in held], np.uint64)
+    wholes = set(map(int, points[points <= 2.0**limits.bits].tolist()))
+    near = {sign * whole + step for whole in wholes for sign in (1, -1) for step in (-1, 0, 1)}
+    least, most = limits.min, limits.max
+    held = sorted(value for value in near | {least, most} if least <= value <= most)
+    return np.array(held, limits.dtype).view(f"u{limits.bits // 8}").astype(np.uint64)
 
 
 def between_values(form, parts):
