@@ -117,8 +117,13 @@ def seeded(row, conjectures):
 
 
 def copies(direction):
-    rows = ({"kind": kind, "seed": seed} for kind in KINDS for seed in range(SEEDS))
-    return cases(*(seeded(row, drawn_copy(direction, **row)[1]) for row in rows))
+    @functools.cache
+    def conjectures(kind, seed):
+        return drawn_copy(direction, kind, seed)[1]
+
+    # Drawing is slow, and only im2col's conjectures depend on the seed.
+    rows = ((kind, seed, seed if kind == "im2col" else 0) for kind in KINDS for seed in range(SEEDS))
+    return cases(*(seeded({"kind": kind, "seed": seed}, conjectures(kind, drawn)) for kind, seed, drawn in rows))
 
 
 @spec("ptx", "data-movement-and-conversion-instructions-cp-async-bulk-tensor")
