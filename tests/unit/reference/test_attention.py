@@ -38,6 +38,21 @@ def test_chosen_rows_are_those_of_the_whole():
         np.testing.assert_allclose(array, getattr(whole, name)[:, :, 1::3], rtol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [bfloat16, e4m3])
+@pytest.mark.parametrize(("queries", "keys"), [(5, 20), (200, 700)])
+def test_a_row_is_the_same_whatever_shares_its_block(dtype, queries, keys):
+    q, k, v = normal((3, 2, queries, 64), (3, 1, keys, 64), (3, 1, keys, 64), dtype=dtype)
+    lengths = [keys, 9, keys]
+
+    whole = attend(q, k, v, causal=True, kv_lengths=lengths)
+
+    for b, h, i in np.ndindex(3, 2, 2):
+        row = i * (queries - 1)
+        alone = attend(q[None, None, b, h], k[None, b], v[None, b], None, True, [lengths[b]], slice(row, row + 1))
+        for name, array in vars(alone).items():
+            np.testing.assert_allclose(array[0, 0, 0], getattr(whole, name)[b, h, row], rtol=1e-9, atol=1e-14)
+
+
 @pytest.mark.parametrize("size", [1e-3, 1, 6])
 @pytest.mark.parametrize("dtype", [bfloat16, float16])
 def test_attention_in_float32_is_within_the_bounds_and_uses_them(dtype, size):
