@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import ml_dtypes
 import numpy as np
 
+from blackwell_cts import once
 from blackwell_cts.formats import Array, DType, bfloat16, e4m3
 
 ROUNDED = 2.0**-24  # the relative error of a float32 operation that rounds to nearest
@@ -34,6 +35,7 @@ class Expected:
     lse_bound: Array
 
 
+@once.for_like_gpus
 def attend(
     q: Array,
     k: Array,

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from blackwell_cts import once
 from blackwell_cts.formats import Array, DType, float32, float64
 
 
@@ -109,6 +110,7 @@ def _shortened(integers: Array) -> Array:
 
 
 @np.errstate(invalid="ignore")
+@once.for_like_gpus
 def convert(text: str, codes: Array, random: Array | None = None, scales: Array | None = None) -> Array:
     """The result's codes. `random` is each element's fraction for `.rs`; `scales` are ue8m0 codes."""
     form = Form.parse(text)

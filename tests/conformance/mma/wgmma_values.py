@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 
+from blackwell_cts import once
 from blackwell_cts.formats import bits, float64
 from blackwell_cts.reference.accumulation import truncate_to_tf32
 from blackwell_cts.reference.mma import DTYPES
@@ -35,6 +36,7 @@ def wide(array):
 
 
 @np.errstate(invalid="ignore", over="ignore")
+@once.for_like_gpus
 def product(a, b):
     return np.sum(wide(a)[:, :, None] * wide(b)[:, None], axis=-1)
 
