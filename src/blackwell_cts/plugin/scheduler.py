@@ -18,15 +18,16 @@ Worker: TypeAlias = Any
 Test: TypeAlias = tuple[str, int]  # pytest's id, and how often it came before: --keep-duplicates repeats ids
 
 _AHEAD = 2  # a worker starts a test only once it has the next one, or has been told that there is none
-_AHEAD_WHEN_QUICK = 4  # so that it never waits for the controller
+_AHEAD_WHEN_QUICK = 5  # so that it seldom waits for the controller
 _QUICK_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
 class Kind:
-    file: str
+    source: str  # a file, or for heavy cases one test in it
     device: str
     exclusive: bool
+    heavy: bool
     lateness: tuple[bool, ...]
 
 
@@ -37,6 +38,7 @@ class Batch:
     kind: Kind
     tests: deque[Test] = field(default_factory=deque)
     is_taken: bool = False
+    seconds_each: float = 0.0  # a guess, from its worker's recent tests
 
 
 @dataclass
@@ -63,7 +65,7 @@ class Scheduler:
         self._known: set[Test] = set()
         self._batches: list[Batch] = []
         self._workers_of_gpu: dict[str, list[Worker]] = defaultdict(list)
-        self._starts_of_file: Counter[str] = Counter()
+        self._starts_of_source: Counter[str] = Counter()
 
     @property
     def collection_is_completed(self) -> bool:
@@ -101,8 +103,12 @@ class Scheduler:
                 self._top_up(worker, ahead)
 
     def mark_test_complete(self, node: Worker, item_index: int, duration: float = 0) -> None:
-        self._progress[node].sent.remove(item_index)
-        self._top_up(node, _AHEAD_WHEN_QUICK if duration < _QUICK_SECONDS else _AHEAD)
+        progress = self._progress[node]
+        progress.sent.remove(item_index)
+        if progress.batch:
+            progress.batch.seconds_each = (progress.batch.seconds_each + duration) / 2
+        if len(progress.sent) <= _AHEAD:
+            self._top_up(node, _AHEAD_WHEN_QUICK if duration < _QUICK_SECONDS else _AHEAD)
 
     def mark_test_pending(self, item: str) -> None:
         self._add([(item, 0)])
@@ -129,7 +135,8 @@ class Scheduler:
         for test in tests:
             node_id, _ = test
             case = cases.get(node_id, ORDINARY_TEST)
-            kind = Kind(node_id.partition("::")[0], case.device, case.exclusive, case.lateness)
+            source = node_id.partition("[" if case.heavy else "::")[0]
+            kind = Kind(source, case.device, case.exclusive, case.heavy, case.lateness)
             batches.setdefault(kind, Batch(kind)).tests.append(test)
         self._batches += batches.values()
 
@@ -158,7 +165,7 @@ class Scheduler:
             batch = Batch(batch.kind, deque(reversed(later_half)))
             self._batches.append(batch)
         batch.is_taken = True
-        self._starts_of_file[batch.kind.file] += 1
+        self._starts_of_source[batch.kind.source] += 1
         if batch.kind.device in self._gpus and worker not in (workers := self._workers_of_gpu[batch.kind.device]):
             workers.append(worker)
         return batch
@@ -183,6 +190,8 @@ class Scheduler:
             kind.lateness,
             not kind.exclusive,  # early, while the other workers have much to do on the host
             batch.is_taken,
+            -len(batch.tests) * batch.seconds_each,
+            not kind.heavy,  # so that the run does not end on a long case
             # Like GPUs start on different files, so that they do not wait for the same compiles and references.
-            -len(batch.tests) if batch.is_taken else self._starts_of_file[kind.file],
+            self._starts_of_source[kind.source],
         )

@@ -74,7 +74,8 @@ def _devices(config: pytest.Config) -> list[DeviceInfo]:
 
 def _planned(item: pytest.Item) -> Planned:
     if traits := item.stash.get(TRAITS, None):
-        return Planned(traits.device.name, traits.family, traits.grade, traits.exclusive, traits.in_suite)
+        heavy = "heavy" in traits.markers
+        return Planned(traits.device.name, traits.family, traits.grade, traits.exclusive, traits.in_suite, heavy)
     return ORDINARY_TEST
 
 

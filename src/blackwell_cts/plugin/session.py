@@ -1,6 +1,8 @@
 """What one pytest process holds for a run: the chosen devices, opened once each, the waivers and the shared state."""
 
 import tempfile
+import threading
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import cached_property
@@ -29,6 +31,7 @@ class Session:
         self.is_suite = config.rootpath == paths.SUITE_ROOT  # as opposed to another project
         self._from_controller = getattr(config, "workerinput", {}).get(_WORKER_INPUT)
         self._opened: dict[str, Device] = {}
+        self._opening: dict[str, Future[Device]] = {}
         self._turns: dict[str, Turn] = {}
         self.cleanup = ExitStack()
         self.waivers: list[Waiver] = []
@@ -92,15 +95,37 @@ class Session:
             self._turns[info.name] = Turn(*map(self.cleanup.enter_context, locks))
         return self._turns[info.name]
 
+    def start_opening(self, info: DeviceInfo) -> None:
+        """Open a device in the background. `open` waits for it, and raises any error."""
+        opening: Future[Device] = Future()
+        self._opening[info.name], turn = opening, self.turn(info)
+
+        def open_it() -> None:
+            try:
+                opening.set_result(self._open_now(info, turn))
+            except BaseException as error:
+                opening.set_exception(error)
+
+        def close_it(opened: Future[Device]) -> None:
+            if not opened.exception():
+                opened.result().close()
+
+        threading.Thread(target=open_it, daemon=True).start()  # a driver that hangs must not keep the run from ending
+        self.cleanup.callback(opening.add_done_callback, close_it)
+
     def open(self, info: DeviceInfo) -> Device:
         if info.name not in self._opened:
-            with self.turn(info):
-                device = self.cleanup.enter_context(backends.open_device(info.name, jit=self.option.jit))
-            device.turn = self.turn(info)
+            opening, turn = self._opening.pop(info.name, None), self.turn(info)
+            device = self.cleanup.enter_context(opening.result() if opening else self._open_now(info, turn))
             if device.info.uuid != info.uuid:
                 raise UnusableEnvironment(f"{info.name} is no longer {info.uuid}: a GPU has left the driver's list")
+            device.turn = turn
             self._opened[info.name] = device
         return self._opened[info.name]
+
+    def _open_now(self, info: DeviceInfo, turn: Turn) -> Device:
+        with turn:
+            return backends.open_device(info.name, jit=self.option.jit)
 
     def halt_if_broken(self, info: DeviceInfo) -> Halt | None:
         """After trouble, find out once whether the device still works, rather than once for each remaining case."""

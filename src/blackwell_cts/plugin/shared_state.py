@@ -17,6 +17,7 @@ class Planned(NamedTuple):
     grade: str
     exclusive: bool
     in_suite: bool = True
+    heavy: bool = False
 
     @property
     def lateness(self) -> tuple[bool, bool, bool]:

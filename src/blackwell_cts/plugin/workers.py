@@ -12,11 +12,12 @@ MOST_BY_DEFAULT = 32  # more only wait for the controller, and for the driver to
 ON_A_LARGE_GPU, ON_A_SMALL_GPU = 8, 4  # each worker's context takes memory
 LARGE_GPU_SMS = 100
 _ON_THE_MODEL = 16
-# Options that run no test, or that need the tests to be in the terminal's own process.
-_FOR_ONE_PROCESS = (
-    *("help", "markers", "cacheshow", "collectonly", "showfixtures", "show_fixtures_per_test"),
-    *("usepdb", "trace", "setupshow", "setuponly", "setupplan", "stepwise", "log_cli_level"),
-)
+_LISTINGS = ("help", "markers", "cacheshow", "collectonly", "showfixtures", "show_fixtures_per_test", "setupplan")
+_NEED_THE_TERMINAL = ("usepdb", "trace", "setupshow", "setuponly", "stepwise", "log_cli_level")
+
+
+def only_lists(config: pytest.Config) -> bool:
+    return any(map(vars(config.option).get, _LISTINGS))
 
 
 def most_on(gpu: DeviceInfo, config: pytest.Config) -> int:
@@ -32,7 +33,7 @@ def is_left_to_us(config: pytest.Config) -> bool:
     has_xdist = "numprocesses" in option
     if not has_xdist or option["numprocesses"] is not None or option["tx"] or option["dist"] != "no":
         return False
-    return option["capture"] != "no" and not any(map(option.get, _FOR_ONE_PROCESS))
+    return not (only_lists(config) or option["capture"] == "no" or any(map(option.get, _NEED_THE_TERMINAL)))
 
 
 def default_count(devices: Sequence[DeviceInfo], config: pytest.Config) -> int:

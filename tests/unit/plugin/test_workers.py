@@ -129,6 +129,35 @@ def test_the_command_starts_workers_unless_told_otherwise(project, monkeypatch, 
     assert (project.path / "workers").read_text() == expected
 
 
+@pytest.mark.parametrize(
+    ("arguments", "openings"),
+    [
+        (["-n0"], 1),
+        (["-n2"], 2),
+        (["-n2", "--workers-per-gpu=1"], 0),
+        (["-n0", "-k", "case"], 0),
+        (["--collect-only"], 0),
+        (["-n0", "--require=sm_103a"], 0),
+    ],
+)
+def test_the_command_opens_a_gpu_during_collection_only_if_it_will_need_it(project, arguments, openings):
+    project.machine("sm_100a")
+    project.write("@needs('wgmma')\ndef test_case(device): pass\ntime.sleep(0.5)")
+    project.write("import blackwell_cts.plugin.session as s\ns.COMMAND_PLUGIN = 'unit.plugin.machine'", "as_command.py")
+    (project.path / "opened.log").touch()
+    project.start("-p", "as_command", "-o", "testpaths=suite", *arguments).communicate(timeout=120)
+    assert len(project.openings()) == openings
+
+
+def test_a_gpu_that_cannot_be_opened_during_collection_is_unusable(project, monkeypatch):
+    project.machine("sm_100a", busy=["gpu:0"])
+    project.write(STEPS)
+    monkeypatch.setattr(session, "COMMAND_PLUGIN", "unit.plugin.machine")
+    result = project.run("-n0", "-o", "testpaths=suite")
+    assert result.ret == 11
+    result.stdout.fnmatch_lines(["UNUSABLE*another process holds it*"])
+
+
 B200, SMALL, MODEL = (DeviceInfo("", "", sms > 4, "", sms) for sms in (148, 30, 4))
 
 
