@@ -64,8 +64,6 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         cts.shared.publish(device, plan)
     if cases and cts.cannot_pass:
         session.items.clear()
-    elif cases:
-        cts.share_work()
 
 
 def _devices(config: pytest.Config) -> list[DeviceInfo]:

@@ -3,7 +3,7 @@
 import tempfile
 import threading
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -83,11 +83,10 @@ class Session:
         option, choice = self.option, self.choice
         return bool(choice.problem) or cannot_meet(option.require, option.expect_gpus, choice.devices)
 
-    def share_work(self) -> None:
+    def sharing_work(self) -> AbstractContextManager[None]:
         targets = [info.target for info in self.choice.devices if info.is_hardware]
         has_like_gpus = len(set(targets)) < len(targets)
-        if self.is_worker or has_like_gpus:
-            self.cleanup.enter_context(once.sharing(self.shared.folder, has_like_gpus))
+        return once.sharing(self.shared.folder, has_like_gpus) if self.is_worker or has_like_gpus else nullcontext()
 
     def turn(self, info: DeviceInfo) -> Turn:
         if info.name not in self._turns:

@@ -71,7 +71,7 @@ def test_no_flipped_bit_in_an_entry_gives_an_error_or_other_code(folder, monkeyp
     cached("key", lambda: binary)
     (path,) = folder.iterdir()
     whole = path.read_bytes()
-    monkeypatch.setattr("blackwell_cts.device.cache._store", lambda path, binary: None)
+    monkeypatch.setattr("blackwell_cts.device.cache._stored", lambda path, binary: binary)
     for bit in range(8 * len(whole)):
         path.write_bytes((int.from_bytes(whole) ^ 1 << bit).to_bytes(len(whole)))
         assert cached("key", lambda: binary) == binary
