@@ -23,7 +23,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_runtest_logreport(report):
     _moments.append(time.perf_counter())  # the first is when the first setup, which opens the device, has ended
-    if report.when == "call":
+    if report.when == "call" and getattr(report, "blackwell_cts", {}).get("outcome") != "skipped":
         _cases.add(report.nodeid)
 
 
