@@ -32,8 +32,8 @@ The cases of each test file by evidence grade, and [the instructions that they e
 {grades}
 | observed | it records what the specification leaves open, and never counts as a pass |
 
-[Evidence grades](grades.md) says how each is checked. The `silicon` cases have passed on: {gpus}.
-Of the graded sm_100a cases, {shares}.
+[Evidence grades](grades.md) says how each is checked. The `silicon` cases have passed on these GPUs only: {gpus}.
+Of the graded cases that apply to sm_100a, {shares}.
 
 The counts are for the default run on a GPU. "On request" is what `--exhaustive`, `--allow-faults` and `--soak` add
 on sm_100a.

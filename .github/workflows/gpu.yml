@@ -36,7 +36,7 @@ jobs:
           "$RUNNER_TEMP/venv/bin/pip" install .
           echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
       - name: Run the suite
-        run: blackwell-cts -n 8 --require "$TARGET" --expect-gpus "$GPUS" --report report
+        run: blackwell-cts --require "$TARGET" --expect-gpus "$GPUS" --report report
       - uses: actions/upload-artifact@v4
         if: always()
         with:
