@@ -18,6 +18,7 @@ from blackwell_cts.model.checks.log import FindingLog
 from blackwell_cts.model.decode.module import LoadedModule
 from blackwell_cts.model.machine.addresses import WINDOWS
 from blackwell_cts.model.machine.block import Sm
+from blackwell_cts.model.machine.garbage import collecting_rarely
 from blackwell_cts.model.machine.grid import Grid
 from blackwell_cts.model.machine.memory import GlobalMemory, Memory
 from blackwell_cts.model.tma import descriptor
@@ -73,20 +74,22 @@ class ModelDevice(Device):
         return self._modules[module]
 
     def _set_variable(self, module: Module, name: str, data: bytes) -> None:
-        self._loaded(module).set_variable(name, data)
+        with collecting_rarely():
+            self._loaded(module).set_variable(name, data)
 
     def _launch(self, kernel: Kernel, launch: Launch, primary: Primary | None = None) -> float:
         findings = FindingLog(self.strict, self.allow)
-        self._loaded(kernel.module).program(kernel.signature.name)  # decoding is not timed
-        started = time.monotonic()
-        deadline = started + launch.timeout
-        for _ in range(launch.repeat):
-            before = self._run(primary.kernel, primary.launch, findings, deadline) if primary else None
-            if not findings.fault():
-                self._run(kernel, launch, findings, deadline, before)
-            if findings.fault():
-                break
-        seconds = (time.monotonic() - started) / launch.repeat
+        with collecting_rarely():
+            self._loaded(kernel.module).program(kernel.signature.name)  # decoding is not timed
+            started = time.monotonic()
+            deadline = started + launch.timeout
+            for _ in range(launch.repeat):
+                before = self._run(primary.kernel, primary.launch, findings, deadline) if primary else None
+                if not findings.fault():
+                    self._run(kernel, launch, findings, deadline, before)
+                if findings.fault():
+                    break
+            seconds = (time.monotonic() - started) / launch.repeat
         self._announce(kernel, findings)
         return seconds
 

@@ -57,7 +57,7 @@ class DataFlow:
         """The index of each instruction that reads each register."""
         readers = defaultdict(list)
         for index, op in enumerate(self._ops):
-            for register in op.read + op.wgmma_registers:
+            for register in (*op.read, *op.wgmma_registers):
                 readers[register].append(index)
         return dict(readers)
 

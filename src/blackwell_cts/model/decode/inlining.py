@@ -40,10 +40,10 @@ class Frame:
     registers: dict[Register, int] = field(default_factory=dict)
 
     def register(self, register: Register) -> int:
-        if register not in self.registers:
-            self.registers[register] = len(self.kernel.initial_registers)
+        if (index := self.registers.get(register)) is None:
+            index = self.registers[register] = len(self.kernel.initial_registers)
             self.kernel.initial_registers.append(_unwritten(register.type))
-        return self.registers[register]
+        return index
 
     def variable(self, variable: Variable) -> tuple[str, int]:
         return self.places.get(variable) or self.kernel.places[variable]

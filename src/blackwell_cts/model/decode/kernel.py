@@ -70,6 +70,7 @@ def _decode(index: int, op: Op, origin: Origin) -> Instruction:
     )
 
 
+@functools.cache
 def _family(opcode: str) -> str:
     name = opcode
     while name and name not in DECODERS:

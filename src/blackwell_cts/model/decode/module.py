@@ -7,12 +7,11 @@ from blackwell_cts.errors import UnsupportedInstruction
 from blackwell_cts.model.decode.inlining import FlatKernel
 from blackwell_cts.model.decode.kernel import decode_kernel
 from blackwell_cts.model.decode.layout import Layout, Places
-from blackwell_cts.model.decode.op import constant
+from blackwell_cts.model.decode.registers import constant
 from blackwell_cts.model.decode.source import Sources
 from blackwell_cts.model.machine.addresses import WINDOWS
 from blackwell_cts.model.machine.memory import GlobalMemory, Memory
 from blackwell_cts.model.machine.program import Program
-from blackwell_cts.model.numerics.types import TYPES
 from blackwell_cts.model.ptx.parser import parse
 from blackwell_cts.model.ptx.syntax import Immediate, Name, Operand, Statement, Sum, Variable
 
@@ -63,7 +62,7 @@ class LoadedModule:
     def _initial(self, item: Operand, variable: Variable, offset: int = 0) -> bytes:
         match item:
             case Immediate():
-                return constant(item, TYPES[variable.type])[:1].tobytes()
+                return constant(item, variable.type)[:1].tobytes()
             case Sum(base, more):
                 return self._initial(base, variable, offset + more)
             case Variable() if item in self._places:

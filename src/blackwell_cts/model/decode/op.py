@@ -4,14 +4,22 @@ A register holds one array of 32 lanes, which is replaced and never changed in p
 warnings off. A modifier that a decoder leaves unconsumed makes the instruction unsupported.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeAlias, TypeVar
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from blackwell_cts.device.signature import MAX_CLUSTER_BLOCKS
 from blackwell_cts.errors import UnsupportedInstruction
-from blackwell_cts.formats import Array, DType
+from blackwell_cts.formats import Array
+from blackwell_cts.model.decode.registers import (
+    Reader,
+    Writer,
+    constant,
+    constant_reader,
+    register_reader,
+    register_writer,
+)
 from blackwell_cts.model.machine.addresses import cluster_address
 from blackwell_cts.model.machine.lanes import WARP_SIZE
 from blackwell_cts.model.machine.program import Step
@@ -32,8 +40,6 @@ from blackwell_cts.model.ptx.syntax import (
     Vector,
 )
 
-Reader: TypeAlias = Callable[[Warp], Array]
-Writer: TypeAlias = Callable[[Warp, Array], None]
 Decoder = TypeVar("Decoder", bound=Callable[["Op"], Step])
 
 
@@ -91,11 +97,11 @@ class Op:
         self.needs_every_lane = False
         self.successors: list[int] | None = None  # where a branch can go
         self.missing: tuple[str, ...] = ()  # the modifiers of which it needed one, and had none
-        self.read: list[int] = []  # registers
-        self.written: list[int] = []
+        self.read: tuple[int, ...] = ()  # registers
+        self.written: tuple[int, ...] = ()
         self.copied: list[int] | None = None  # the registers that it reads, if it only moves values
         self.wgmma_registers: list[int] = []
-        self.cas_expects: list[int] = []  # the registers that an atom.cas compares with memory
+        self.cas_expects: Sequence[int] = ()  # the registers that an atom.cas compares with memory
         self.guard: int | None = None  # the register of its predicate
 
     def unsupported(self, part: str) -> UnsupportedInstruction:
@@ -155,43 +161,33 @@ class Op:
 
     def source(self, which: int | Operand, type: str) -> Reader:
         """Reads all 32 lanes as `TYPES[type]`. A wider register gives its low bits."""
-        operand, dtype = self.operand(which), TYPES[type]
+        operand = self.operand(which)
+        if isinstance(operand, Register):
+            self.read += (index := self.symbols.register(operand),)
+            return register_reader(index, operand.type, type)
+        if isinstance(operand, Immediate):
+            return constant_reader(operand, type)
+        return self._derived_source(operand, type)
+
+    def _derived_source(self, operand: Operand, type: str) -> Reader:
         match operand:
-            case Register():
-                return self._register_reader(operand, dtype)
             case Not(predicate):
                 plain = self.source(predicate, "pred")
                 return lambda warp: ~plain(warp)
             case Name(text) if text in SPECIAL_REGISTERS:
-                special = SPECIAL_REGISTERS[text]
+                special, dtype = SPECIAL_REGISTERS[text], TYPES[type]
                 return lambda warp: np.full(WARP_SIZE, special(warp)).astype(dtype)
             case Sum(base, offset):
-                origin, step = self.source(base, type), constant(Immediate(offset), dtype)
+                origin, step = self.source(base, type), constant(Immediate(offset), type)
                 return lambda warp: origin(warp) + step
             case Variable():
                 space, start = self.symbols.variable(operand)
                 if space != "shared":
                     return self.source(Immediate(start), type)
                 addresses = (cluster_address(rank, start) for rank in range(MAX_CLUSTER_BLOCKS))
-                by_rank = [constant(Immediate(address), dtype) for address in addresses]
+                by_rank = [constant(Immediate(address), type) for address in addresses]
                 return lambda warp: by_rank[warp.block.rank]
-            case Immediate():
-                value = constant(operand, dtype)
-                return lambda warp: value
         raise self.unsupported(f"the operand {operand.text if isinstance(operand, Name) else operand}")
-
-    def _register_reader(self, register: Register, dtype: DType) -> Reader:
-        index, size = self.symbols.register(register), TYPES[register.type].itemsize
-        self.read.append(index)
-        if size != dtype.itemsize:
-            held, wanted = TYPES[f"u{8 * size}"], TYPES[f"u{8 * dtype.itemsize}"]
-            return lambda warp: warp.registers[index].view(held).astype(wanted).view(dtype)
-
-        def read(warp: Warp) -> Array:
-            value = warp.registers[index]
-            return value if value.dtype is dtype else value.view(dtype)
-
-        return read
 
     def address(self, which: int | Operand) -> Reader:
         """Reads `[base+offset]` as int64. A 32-bit base wraps round at 32 bits."""
@@ -223,25 +219,13 @@ class Op:
 
     def destination(self, which: int | Operand, type: str) -> Writer:
         """Writes the active lanes. A value of the type's size is taken as its bits; any other is converted."""
-        operand, dtype = self.operand(which), TYPES[type]
-        if operand == SINK:
-            return lambda warp, value: None
-        if not isinstance(operand, Register):
+        operand = self.operand(which)
+        if isinstance(operand, Register):
+            self.written += (index := self.symbols.register(operand),)
+            return register_writer(index, operand.type, type)
+        if operand != SINK:
             raise self.unsupported(f"the destination {operand}")
-        index, size = self.symbols.register(operand), dtype.itemsize
-        self.written.append(index)
-
-        def write(warp: Warp, value: Array) -> None:
-            if value.itemsize != size:
-                value = value.astype(dtype)
-            warp.registers[index] = value if warp.mask is None else warp.merged(index, value)
-
-        held = TYPES[operand.type].itemsize
-        if held == size:
-            return write
-        sign = "s" if type[0] == "s" else "u"
-        narrow, wide = TYPES[f"{sign}{8 * size}"], self.destination(operand, f"{sign}{8 * held}")
-        return lambda warp, value: wide(warp, (value if value.itemsize == size else value.astype(dtype)).view(narrow))
+        return lambda warp, value: None
 
     def compute(self, function: Callable[..., Array], result: str, *sources: str) -> Step:
         """The step `d = function(a, b, ...)`, given the type of each operand."""
@@ -253,15 +237,7 @@ class Op:
                 return lambda warp: write(warp, function(a(warp)))
             case [a, b]:
                 return lambda warp: write(warp, function(a(warp), b(warp)))
+            case [a, b, c]:
+                return lambda warp: write(warp, function(a(warp), b(warp), c(warp)))
             case readers:
                 return lambda warp: write(warp, function(*[read(warp) for read in readers]))
-
-
-def constant(immediate: Immediate, dtype: DType) -> Array:
-    """An immediate in every lane."""
-    if dtype.kind == "b":
-        return np.full(WARP_SIZE, bool(immediate.value))
-    width = immediate.float_width
-    if width and width != 8 * dtype.itemsize:
-        return np.full(WARP_SIZE, immediate.value, f"u{width // 8}").view(f"f{width // 8}").astype(dtype)
-    return np.full(WARP_SIZE, immediate.value % (1 << 8 * dtype.itemsize), f"u{dtype.itemsize}").view(dtype)

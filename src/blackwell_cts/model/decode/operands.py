@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from blackwell_cts.model.checks.ordering import Scope, Semantics
-from blackwell_cts.model.decode.op import Op, Reader
+from blackwell_cts.model.decode.op import Op
+from blackwell_cts.model.decode.registers import Reader
 from blackwell_cts.model.machine.mbarrier import MBarrier, locate_mbarrier
 from blackwell_cts.model.machine.warp import Warp
 from blackwell_cts.model.ptx.syntax import SINK, Address, Operand, Sum, Variable

@@ -1,7 +1,8 @@
 """What sets the 256-bit vectors of ld and st apart: they may have sinks, and are for global memory alone."""
 
 from blackwell_cts.formats import Array
-from blackwell_cts.model.decode.op import Op, Reader
+from blackwell_cts.model.decode.op import Op
+from blackwell_cts.model.decode.registers import Reader
 from blackwell_cts.model.machine.span import check_global
 from blackwell_cts.model.machine.warp import Warp
 from blackwell_cts.model.numerics.types import TYPES

@@ -3,7 +3,8 @@
 import numpy as np
 
 from blackwell_cts.formats import Array
-from blackwell_cts.model.decode.op import Op, Reader, instruction
+from blackwell_cts.model.decode.op import Op, instruction
+from blackwell_cts.model.decode.registers import Reader
 from blackwell_cts.model.machine.program import Step
 from blackwell_cts.model.machine.warp import Warp
 from blackwell_cts.model.numerics.bit_operations import LOGIC

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from blackwell_cts.formats import Array
-from blackwell_cts.model.decode.op import Op, Reader
+from blackwell_cts.model.decode.op import Op
+from blackwell_cts.model.decode.registers import Reader
 from blackwell_cts.model.machine.program import Step
 from blackwell_cts.model.numerics.conversions import float_to_narrower
 from blackwell_cts.model.numerics.floats import FLOATS, ROUNDING_MODES, Float, widened

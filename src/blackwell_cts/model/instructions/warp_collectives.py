@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from blackwell_cts.formats import Array, int32, uint16, uint32
-from blackwell_cts.model.decode.op import Op, Reader, Writer, instruction
+from blackwell_cts.model.decode.op import Op, instruction
+from blackwell_cts.model.decode.registers import Reader, Writer
 from blackwell_cts.model.machine.lanes import ALL_LANES, LANE_IDS, WARP_SIZE, lane_bits, lane_flags
 from blackwell_cts.model.machine.program import Step
 from blackwell_cts.model.machine.warp import Warp

@@ -8,7 +8,8 @@ import numpy as np
 
 from blackwell_cts import arch
 from blackwell_cts.formats import Array
-from blackwell_cts.model.decode.op import Op, Reader, instruction
+from blackwell_cts.model.decode.op import Op, instruction
+from blackwell_cts.model.decode.registers import Reader
 from blackwell_cts.model.machine.lanes import WARP_SIZE
 from blackwell_cts.model.machine.program import Step
 from blackwell_cts.model.machine.warp import Warp

@@ -26,10 +26,10 @@ class CallChains:
         return SourceLine(line.file, line.line, caller, is_guess) if is_guess else line
 
     def _chain(self, place: Place, caller: SourceLine | None) -> SourceLine:
-        if (place, caller) not in self._known:
-            self._known[place, caller] = SourceLine(place[0], place[1], caller)
-            self._at[place].append(self._known[place, caller])
-        return self._known[place, caller]
+        if not (chain := self._known.get((place, caller))):
+            chain = self._known[place, caller] = SourceLine(place[0], place[1], caller)
+            self._at[place].append(chain)
+        return chain
 
     def _caller(self, place: Place) -> tuple[SourceLine, bool]:
         """The chain to a call that shares the most with the latest directive's, and whether that is a guess."""

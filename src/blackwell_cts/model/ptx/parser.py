@@ -1,14 +1,14 @@
 """Reads PTX that the assembler has already accepted, so it need not diagnose syntax."""
 
+import functools
 import math
 import re
 import struct
-from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from blackwell_cts.errors import UnsupportedInstruction
-from blackwell_cts.model.ptx.call_chains import CallChains
+from blackwell_cts.model.ptx.call_chains import CallChains, Place
 from blackwell_cts.model.ptx.syntax import (
     Address,
     Function,
@@ -25,16 +25,11 @@ from blackwell_cts.model.ptx.syntax import (
     Variable,
     Vector,
 )
+from blackwell_cts.model.ptx.tokens import tokenise
 
-_TOKEN = re.compile(
-    r"""//[^\n]* | /\*.*?\*/ | \.section\b[^{]*\{[^}]*\}
-      | ( "[^"\n]*" | \d+(?:\.\d*)?[eE][-+]?\d+ | \d+\.\d* | [\w$%](?:[\w$.]|::)* | \.(?:\w|::)+ | << | >> | \S )""",
-    re.VERBOSE | re.DOTALL,
-)
-_INLINE_ASM = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
-_LOCATION = re.compile(r"\.loc\s.*")
 _SPACES = (".global", ".const", ".shared", ".local", ".param", ".reg")
 _TYPE = re.compile(r"\.(pred|(?:b|s|u|f|bf)(\d+)(?:x(\d))?)")
+_NESTING = {"{": 1, "}": -1}
 _PRECEDENCE = {"*": 5, "/": 5, "+": 4, "-": 4, "<<": 3, ">>": 3, "&": 2, "^": 1, "|": 0}
 _ARITHMETIC = {
     "*": int.__mul__,
@@ -50,24 +45,17 @@ _ARITHMETIC = {
 
 
 def parse(text: str) -> Ptx:
-    # Some compilers count each line of inline assembly as a further line of the source, which it need not be.
-    return _Parser(_INLINE_ASM.sub(lambda found: _LOCATION.sub("", found[0]), text)).module()
+    return _Parser(text).module()
 
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self.tokens: list[str] = []
-        self.lines: list[int] = []
-        line = position = 0
-        for match in _TOKEN.finditer(text):
-            if match[1]:
-                line += text.count("\n", position, position := match.start())
-                self.tokens.append(match[1])
-                self.lines.append(line + 1)
+        self.tokens, self.lines = tokenise(text)
         self.tokens.append("")
         self.at = 0
         self.ptx = Ptx()
-        self.names: ChainMap[str, Operand] = ChainMap()
+        self.names: dict[str, Operand | None] = {}  # what each means here
+        self.hidden: dict[str, Operand | None] = {}  # what those of the innermost scope mean outside it
         self.source: SourceLine | None = None
         self.named: list[Variable] = []
         self.chains = CallChains()
@@ -99,9 +87,14 @@ class _Parser:
 
     @contextmanager
     def _scope(self) -> Iterator[None]:
-        self.names = self.names.new_child()
+        outer, self.hidden = self.hidden, {}
         yield
-        self.names = self.names.parents
+        self.names |= self.hidden
+        self.hidden = outer
+
+    def _define(self, named: Register | Variable | Label) -> None:
+        self.hidden.setdefault(named.name, self.names.get(named.name))
+        self.names[named.name] = named
 
     # Declarations
 
@@ -131,7 +124,8 @@ class _Parser:
             name = self._next()
             if self._accept("<"):
                 count, _ = int(self._next()), self._next()
-                self.names.update({f"{name}{i}": Register(f"{name}{i}", attributes[1]) for i in range(count)})
+                for index in range(count):
+                    self._define(Register(f"{name}{index}", attributes[1]))
             else:
                 self._declare(attributes, name)
             if self._next() == ";":
@@ -167,7 +161,7 @@ class _Parser:
             declared = Variable(name, space, type, size * (math.prod(extents) or len(initial)), alignment, initial)
             if space in ("global", "const"):
                 self.ptx.variables.append(declared)
-        self.names[name] = declared
+        self._define(declared)
         return declared
 
     # Code
@@ -175,9 +169,9 @@ class _Parser:
     def _block(self, body: list[Statement | Label]) -> None:
         with self._scope():
             self._declare_labels()
-            while not self._accept("}"):
-                token = self._peek()
-                if self._accept("{"):
+            while (token := self._peek()) != "}":
+                if token == "{":
+                    self._next()
                     self._block(body)
                 elif token in _SPACES:
                     self._declarations()
@@ -189,15 +183,16 @@ class _Parser:
                     body.append(self._label())
                 else:
                     body.append(self._statement())
+            self._next()
 
     def _declare_labels(self) -> None:
         """A label is visible throughout its block, before its definition too."""
         depth, at = 0, self.at
         while depth >= 0:
-            token = self.tokens[at]
-            if token == ":" and depth == 0:
-                self.names[self.tokens[at - 1]] = Label(self.tokens[at - 1])
-            depth += (token == "{") - (token == "}")
+            if (token := self.tokens[at]) in _NESTING:
+                depth += _NESTING[token]
+            elif token == ":" and depth == 0:
+                self._define(Label(self.tokens[at - 1]))
             at += 1
 
     def _label(self) -> Label:
@@ -210,12 +205,12 @@ class _Parser:
         return label
 
     def _location(self) -> None:
-        place = tuple(map(int, self.tokens[self.at + 1 : self.at + 4]))
+        place = _place(*self.tokens[self.at + 1 : self.at + 4])
         self.at += 4
         called_at = None
         if self._peek() == ",":
             self.at = self.tokens.index("inlined_at", self.at) + 4
-            called_at = tuple(map(int, self.tokens[self.at - 3 : self.at]))
+            called_at = _place(*self.tokens[self.at - 3 : self.at])
         self.source = self.chains.add(place, called_at)
 
     def _statement(self) -> Statement:
@@ -227,14 +222,17 @@ class _Parser:
 
     def _operands(self, end: str) -> tuple[Operand, ...]:
         operands = []
-        while not self._accept(end):
-            operands.append(self._operand())
-            self._accept(",")
+        while (token := self.tokens[self.at]) != end:
+            if token == ",":
+                self.at += 1
+            else:
+                operands.append(self._operand())
+        self.at += 1
         return tuple(operands)
 
     def _operand(self, precedence: int = 0) -> Operand:
         left = self._primary()
-        while (binding := _PRECEDENCE.get(self._peek(), -1)) >= precedence:
+        while (binding := _PRECEDENCE.get(self.tokens[self.at], -1)) >= precedence:
             operator, right = self._next(), self._operand(binding + 1)
             if isinstance(left, Immediate) and isinstance(right, Immediate):
                 left = Immediate(_ARITHMETIC[operator](left.value, right.value))
@@ -246,13 +244,15 @@ class _Parser:
 
     def _primary(self) -> Operand:
         token = self._next()
-        if named := next((scope[token] for scope in self.names.maps if token in scope), None):
+        if named := self.names.get(token):
             if isinstance(named, Variable):
                 self.named.append(named)
             return named
+        if token[0].isdigit():
+            return _number(token)
         if token == "[":
             base, *rest = self._operands("]")
-            return Address(base, tuple(_flattened(Vector(tuple(rest)))))
+            return Address(base, tuple(item for operand in rest for item in _flattened(operand)))
         if token == "{":
             return Vector(self._operands("}"))
         if token == "(":
@@ -266,9 +266,14 @@ class _Parser:
             return Immediate({"+": number.value, "-": -number.value, "~": ~number.value}[token])
         if token == "generic" and self._accept("("):
             return self._operands(")")[0]
-        return _number(token) if token[0].isdigit() else Name(token)
+        return Name(token)
 
 
+def _place(file: str, line: str, column: str) -> Place:
+    return int(file), int(line), int(column)
+
+
+@functools.lru_cache(maxsize=4096)
 def _number(text: str) -> Immediate:
     prefix = text[:2].lower()
     if prefix in ("0f", "0d"):

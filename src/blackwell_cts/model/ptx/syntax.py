@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Register:
     name: str
     type: str
@@ -87,7 +87,7 @@ class SourceLine:
         return (*self.inlined_at.path, self) if self.inlined_at else (self,)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, slots=True)
 class Statement:
     opcode: str
     operands: tuple[Operand, ...]

@@ -1,0 +1,21 @@
+"""Keeping Python's cycle collector out of the way of a launch."""
+
+import contextlib
+import gc
+from collections.abc import Iterator
+
+_YOUNG_OBJECTS = 100_000
+
+
+@contextlib.contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Most of a launch's objects live until it ends, so to search them every few hundred allocations is wasted."""
+    young, *older = gc.get_threshold()
+    if not 0 < young < _YOUNG_OBJECTS:  # the user's own choice, or another thread's launch
+        yield
+        return
+    gc.set_threshold(_YOUNG_OBJECTS, *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
