@@ -20,8 +20,8 @@ class GlobalShadow:
         self, access: Access, buffer: range, offsets: Array, width: int, unchanged: Callable[[], Array] | None
     ) -> None:
         """As `Shadow.record`, for offsets in the buffer at these addresses."""
-        first = int(offsets[0]) // _PAGE
-        if len(buffer) <= _PAGE or offsets[offsets.argmin()] // _PAGE == offsets[offsets.argmax()] // _PAGE:
+        first = offsets.item(0) // _PAGE
+        if len(buffer) <= _PAGE or offsets.item(offsets.argmin()) // _PAGE == offsets.item(offsets.argmax()) // _PAGE:
             self._page(buffer, first, access).record(access, offsets % _PAGE if first else offsets, width, unchanged)
             return
         pages = offsets // _PAGE
@@ -39,7 +39,7 @@ class GlobalShadow:
 
     def written_pages(self) -> list[range]:
         """The addresses of each page that threads have written to."""
-        return [range(start, start + len(self._pages[start].history_of)) for start in self._written]
+        return [self._pages[start].addresses for start in self._written]
 
     def _page(self, buffer: range, index: int, access: Access) -> Shadow:
         start = buffer.start + index * _PAGE

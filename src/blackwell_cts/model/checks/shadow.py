@@ -12,37 +12,39 @@ from blackwell_cts.model.checks.findings import Cause
 from blackwell_cts.model.checks.history import EMPTY, History, extended
 
 _FIRST_COMPACTION = 4096
+_COARSEST = 128  # cells in a granule, at first
 
 
 class Shadow:
-    """Cells that were accessed together share one history, so a check costs one step for each distinct history."""
+    """Cells that were accessed together share one history, so a check costs one step for each distinct history.
+
+    Histories are kept for granules, each as many cells as the narrowest access so far.
+    """
 
     def __init__(self, space: str, cells: int, name_cell: Callable[[int], str], first: int = 0) -> None:
         """`first` is the generic address of the first cell."""
         self.space = space
         self.name_cell = name_cell
-        self.first = first
-        self.history_of = np.zeros(cells, np.int32)  # an index into `histories`
+        self.addresses = range(first, first + cells)
+        self.granule = _COARSEST
+        self.history_of = np.zeros(cells // _COARSEST, np.int32)  # for each granule, an index into `histories`
         self.histories: list[History] = [EMPTY]
         self.successor = np.zeros(_FIRST_COMPACTION, np.int32)  # scratch: what each history becomes
 
-    def record(
-        self, access: Access, starts: Array, width: int = 1, unchanged: Callable[[], Array] | None = None
-    ) -> None:
+    def record(self, access: Access, starts: Array, width: int, unchanged: Callable[[], Array] | None = None) -> None:
         """Check and note an access to `width` cells from each aligned start.
 
         `unchanged` marks the cells that a write leaves as they were: several threads may store one value.
         """
         if len(self.histories) >= len(self.successor):
             self._compact()
-        rows, table = starts // width, self.history_of.reshape(-1, width)
+        rows, table = starts // width, self._table(width)
         before = table.take(rows, axis=0)
-        if self.space == "global" and not np.count_nonzero(before):  # most of it is reached only once
+        distinct = _distinct(before.ravel())
+        if self.space == "global" and distinct == {0}:  # most of it is reached only once
             table[rows] = len(self.histories)
             self.histories.append(((access,), None))
             return
-        flat = before.ravel()
-        distinct = {int(flat[-1]), *flat[:-1][flat[1:] != flat[:-1]].tolist()}
         needs_a_value = self.space == "shared" and (not access.writes or (access.strong and access.strong.updates))
         new_histories: dict[History, int] = {}
         for old in distinct:
@@ -50,12 +52,12 @@ class Shadow:
             suspects = recent
             if older and older.could_conflict(access):
                 suspects, older = (*recent, *older), None
-            cells = functools.partial(self._cells, starts, before, old)
+            cells = functools.partial(self._cells, starts, width, before, old)
             for earlier in suspects:
                 is_written |= earlier.writes
                 if (access.writes or earlier.writes) and (cause := self._conflict(earlier, access, recent, cells)):
                     is_rewrite = unchanged and earlier.writes and earlier.unit is Unit.THREAD
-                    if not (is_rewrite and unchanged and unchanged()[before == old].all()):
+                    if not (is_rewrite and unchanged and unchanged()[_had(before, old, width)].all()):
                         self._report(cause, earlier, access, cells)
             if needs_a_value and not is_written:
                 access.warp.report(causes.SMEM_UNWRITTEN, functools.partial(self._describe_unwritten, cells))
@@ -65,11 +67,21 @@ class Shadow:
         table[rows] = self.successor[before] if len(new_histories) > 1 else len(self.histories) - 1
 
     def accesses(self, cells: Array) -> list[Access]:
-        indices = np.unique(self.history_of[cells])
+        indices = np.unique(self.history_of[cells // self.granule])
         return list(dict.fromkeys(access for index in indices for access in self.histories[index][0]))
 
-    def forget(self, cells: Array) -> None:
-        self.history_of[cells] = 0
+    def forget(self, starts: Array, width: int) -> None:
+        self._table(width)[starts // width] = 0
+
+    def _table(self, width: int) -> Array:
+        """`history_of`, with an element or a row for each `width` cells."""
+        if width < self.granule:
+            parts, self.granule = self.granule // width, width
+            is_empty = len(self.histories) == 1  # and zeros take no memory until they are touched
+            self.history_of = (
+                np.zeros(parts * len(self.history_of), np.int32) if is_empty else self.history_of.repeat(parts)
+            )
+        return self.history_of if width == self.granule else self.history_of.reshape(-1, width // self.granule)
 
     def _conflict(self, earlier: Access, later: Access, recent: tuple[Access, ...], cells: lane_rules.Cells) -> Verdict:
         if dependent_grids.primary_has_ended(earlier, later):
@@ -95,10 +107,10 @@ class Shadow:
         else:
             report(cause)
 
-    def _cells(self, starts: Array, before: Array, history: int) -> Array:
+    def _cells(self, starts: Array, width: int, before: Array, history: int) -> Array:
         """The addresses of the cells that had one history, in order."""
-        rows, within = np.nonzero(before == history)
-        return np.sort(starts[rows] + within) + self.first
+        rows, within = np.nonzero(_had(before, history, width))
+        return np.sort(starts[rows] + within) + self.addresses.start
 
     def _describe(self, kind: str, earlier: Access, later: Access, cells: lane_rules.Cells) -> str:
         frees = self.space == "tmem" and later.unit is Unit.THREAD
@@ -115,3 +127,16 @@ class Shadow:
         self.history_of = (np.cumsum(is_used, dtype=np.int32) - 1)[self.history_of]
         self.histories = [self.histories[index] for index in np.flatnonzero(is_used)]
         self.successor = np.zeros(max(_FIRST_COMPACTION, 2 * len(self.histories)), np.int32)
+
+
+def _distinct(indices: Array) -> set[int]:
+    raw = indices.tobytes()
+    if raw.startswith(raw[indices.itemsize :]):  # each is the same as the next
+        return {indices.item(0)}
+    return {indices.item(-1), *indices[:-1][indices[1:] != indices[:-1]].tolist()}
+
+
+def _had(before: Array, history: int, width: int) -> Array:
+    """For each cell of each row of `width`, whether its granule had one history."""
+    granules: Array = (before == history).reshape(len(before), -1)
+    return granules.repeat(width // granules.shape[1], axis=1)

@@ -10,6 +10,7 @@ from blackwell_cts.model.decode.op import Op
 from blackwell_cts.model.decode.registers import Reader
 from blackwell_cts.model.machine.program import Step
 from blackwell_cts.model.numerics.conversions import float_to_narrower
+from blackwell_cts.model.numerics.flags import any_set
 from blackwell_cts.model.numerics.floats import FLOATS, ROUNDING_MODES, Float, widened
 from blackwell_cts.model.numerics.functions import Function
 from blackwell_cts.model.numerics.packed_floats import packed, rounded_stochastically, to_s2f6, to_ue8m0, unpacked
@@ -72,6 +73,6 @@ def _encoder(op: Op, name: str, mode: str) -> Function:
 
     def encode(values: Array) -> Any:
         is_nan = np.isnan(values)
-        return np.where(is_nan, format.nan, narrow(values)) if np.count_nonzero(is_nan) else narrow(values)
+        return np.where(is_nan, format.nan, narrow(values)) if any_set(is_nan) else narrow(values)
 
     return encode

@@ -57,12 +57,15 @@ def ld(op: Op) -> Step:
     def step(warp: Warp) -> None:
         addresses = address(warp)
         for offset, writers in parts:
-            span = Span.of_lanes(warp, space, addresses + offset, dtype.itemsize * len(writers))
+            span = Span.of_lanes(
+                warp, space, addresses + offset if offset else addresses, dtype.itemsize * len(writers)
+            )
             rows = span.load(begin)
             if strong:
                 atomics.acquire(span, semantics)
-            for write, value in zip(writers, warp.spread(rows).view(dtype).T.copy(), strict=True):
-                write(warp, value)
+            values = np.ascontiguousarray(warp.spread(rows).view(dtype).T)
+            for index, write in enumerate(writers):
+                write(warp, values[index])
 
     return step
 
@@ -79,7 +82,7 @@ def st(op: Op) -> Step:
         addresses = address(warp)
         for offset, read in parts:
             rows = read(warp)
-            span = Span.of_lanes(warp, space, addresses + offset, rows.shape[1])
+            span = Span.of_lanes(warp, space, addresses + offset if offset else addresses, rows.shape[1])
             span.store(rows, strong)
             if strong:
                 atomics.release(span, semantics)

@@ -7,7 +7,7 @@ import numpy as np
 from blackwell_cts.model.checks.ordering import Scope
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.decode.operands import take_semantics, take_space
-from blackwell_cts.model.machine.lanes import WARP_SIZE
+from blackwell_cts.model.machine.lanes import WARP_SIZE, lane_bits, lane_flags, lane_list
 from blackwell_cts.model.machine.mbarrier import MAX_COUNT, LanesOf, MBarrier, locate_mbarrier, named_mbarriers
 from blackwell_cts.model.machine.program import Step, Wait
 from blackwell_cts.model.machine.warp import Warp
@@ -20,7 +20,7 @@ def _barriers(op: Op, position: int) -> Callable[[Warp], LanesOf]:
     """Reads the barriers that the active lanes name, with the lanes that name each."""
     op.need("b64")
     space, address = take_space(op, position), op.address(position)
-    return lambda warp: named_mbarriers(warp, space, address(warp).tolist())
+    return lambda warp: named_mbarriers(warp, space, address(warp))
 
 
 @instruction("mbarrier.init")
@@ -57,7 +57,7 @@ def expect_tx(op: Op) -> Step:
 
     def step(warp: Warp) -> None:
         for barrier, lanes in barriers(warp).items():
-            for lane in lanes:
+            for lane in lane_list(lanes):
                 size = read(warp, lane)
                 barrier.complete_bytes(warp, size if completes else -size, barrier.released_by(warp, semantics))
         warp.timeline.end_release(warp.active)
@@ -80,7 +80,7 @@ def arrive(op: Op) -> Step:
             if returns_state and barrier.block is not warp.block:
                 warp.fault("illegal-barrier", f"asks for the state of {barrier}, which is another block's")
             released = barrier.released_by(warp, semantics)
-            for lane in lanes:
+            for lane in lane_list(lanes):
                 phase, count = barrier.phase, 1 if expects else amounts[lane]
                 states[lane] = (phase & 1) << _PHASE_BIT | barrier.pending
                 if expects:
@@ -105,17 +105,14 @@ def pending_count(op: Op) -> Step:
 def wait(op: Op) -> Step:
     semantics, by_parity = take_semantics(op, "acquire", Scope.CTA), op.take("parity")
     barriers, write, phase = _barriers(op, 1), op.destination(0, "pred"), op.source(2, "u32" if by_parity else "u64")
-    shift = 0 if by_parity else _PHASE_BIT
+    parity_bit = 1 if by_parity else 1 << _PHASE_BIT
 
-    def parities(warp: Warp) -> list[int]:
-        values: list[int] = (phase(warp) >> shift).tolist()
-        return values
+    def odd_lanes(warp: Warp) -> int:
+        return lane_bits((phase(warp) & parity_bit).astype(bool))
 
     def step(warp: Warp) -> Iterator[Wait]:
-        passed = yield from warp.block.mbarriers.poll(warp, barriers, parities, semantics)
-        flags = np.zeros(WARP_SIZE, bool)
-        flags[passed] = True
-        write(warp, flags)
+        passed = yield from warp.block.mbarriers.poll(warp, barriers, odd_lanes, semantics)
+        write(warp, lane_flags(passed))
 
     return step
 

@@ -34,3 +34,13 @@ def _bits(flags: bytes) -> int:
 
 def lane_set(lanes: Iterable[int]) -> int:
     return sum(1 << lane for lane in lanes)
+
+
+def lanes_by_value(values: Array, lanes: int) -> dict[int, int]:
+    """Each value that some of these lanes hold, in the order of the lanes, with those that hold it."""
+    holders: dict[int, int] = {}
+    while lanes:
+        first = lane_list(lanes)[0]
+        holders[values.item(first)] = alike = lane_bits(values == values[first]) & lanes
+        lanes &= ~alike
+    return holders

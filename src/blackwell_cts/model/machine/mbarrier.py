@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from blackwell_cts.formats import Array
 from blackwell_cts.model.checks import causes, ordering
 from blackwell_cts.model.checks.access import Access, Unit
 from blackwell_cts.model.checks.ordering import Clock, Scope, Semantics, Stamp
-from blackwell_cts.model.machine.lanes import lane_set
+from blackwell_cts.model.machine.lanes import lane_list, lanes_by_value
 from blackwell_cts.model.machine.program import Instruction, Wait
 from blackwell_cts.model.machine.span import find_shared
 from blackwell_cts.model.machine.warp import Warp
@@ -63,17 +64,22 @@ class MBarrier:
     def at(warp: Warp, block: "Block", offset: int, asynchronous: bool = False) -> "MBarrier":
         """The barrier at an offset, once it is known to be ready for `warp`, or for its TMA copy."""
         barrier, clock = block.mbarriers.at_offset.get(offset), warp.timeline.clock
-        name = f"the mbarrier at {offset:#x} of {block}"
+
+        def name() -> str:
+            return f"the mbarrier at {offset:#x} of {block}"
+
         if barrier is None:
-            warp.fault("uninitialised-barrier", f"{name} has not been initialised")
+            warp.fault("uninitialised-barrier", f"{name()} has not been initialised")
         if block.shared.data[offset : offset + _SIZE].tobytes() != _CONTENTS:
-            warp.fault("uninitialised-barrier", f"{name} has been invalidated or overwritten")
+            warp.fault("uninitialised-barrier", f"{name()} has been invalidated or overwritten")
         if not clock.knows(barrier._init.finished):
-            warp.fault("uninitialised-barrier", f"uses {name}, but nothing orders that after the\n{barrier._init}")
+            warp.fault("uninitialised-barrier", f"uses {name()}, but nothing orders that after the\n{barrier._init}")
         if asynchronous and not clock.knows(barrier._init.finished, ordering.INIT_FENCED):
             init = barrier._init
             warp.report(
-                causes.INIT_UNFENCED, lambda: f"signals {name}, with no fence after the\n{init}", other=init.instruction
+                causes.INIT_UNFENCED,
+                lambda: f"signals {name()}, with no fence after the\n{init}",
+                other=init.instruction,
             )
         return barrier
 
@@ -122,27 +128,28 @@ class MBarrier:
 
         warp.cluster.defer(warp, complete)
 
-    def arrive_after_copies(self, warp: Warp, lanes: list[int], increments: bool) -> None:
+    def arrive_after_copies(self, warp: Warp, lanes: int, increments: bool) -> None:
         """Have each lane arrive once its cp.async operations so far are over."""
-        copies = warp.groups.unfinished("cp.async", lane_set(lanes))
+        copies = warp.groups.unfinished("cp.async", lanes)
         cause, released = warp.timeline.now, warp.timeline.release(warp.active)
         if increments:
-            self.pending += len(lanes)
+            self.pending += lanes.bit_count()
 
         def complete() -> None:
             self.complete_bytes(warp, 0, released, *copies)
-            for _ in lanes:
+            for _ in lane_list(lanes):
                 self.arrive(warp, 1, released, cause)
 
         warp.cluster.defer(warp, complete)
 
-    def has_completed(self, parity: int) -> bool:
-        return parity & 1 != self.phase & 1
+    def passing_lanes(self, lanes: int, odd: int) -> int:
+        """Those of some lanes whose phase has completed, given the lanes that wait for an odd one."""
+        return lanes & (~odd if self.phase & 1 else odd)
 
     def observe(self, warp: Warp, lanes: int, semantics: Semantics) -> None:
         """A wait has returned true in these lanes."""
         clock = warp.timeline.clock
-        if not all(clock.knows(Stamp(*cause)) for cause in self._causes[2].items()):
+        if not all(clock.time_of(agent) >= time for agent, time in self._causes[2].items()):
             text = f"waits on {self}, but could have come before phase {self.phase - 2} completed, and passed too early"
             warp.report(causes.PHASE_RACE, text)
         warp.timeline.acquire(self._completed, lanes, semantics)
@@ -171,14 +178,12 @@ class MBarrier:
         self.pending = self.expected
 
 
-LanesOf: TypeAlias = dict[MBarrier, list[int]]  # the lanes that name each mbarrier
+LanesOf: TypeAlias = dict[MBarrier, int]  # the lanes that name each mbarrier
 
 
-def named_mbarriers(warp: Warp, space: str, addresses: list[int]) -> LanesOf:
+def named_mbarriers(warp: Warp, space: str, addresses: Array) -> LanesOf:
     """The mbarriers that the active lanes name, given every lane's address."""
-    lanes_at: dict[int, list[int]] = {}
-    for lane in warp.lanes:
-        lanes_at.setdefault(addresses[lane], []).append(lane)
+    lanes_at = lanes_by_value(addresses, warp.active)
     found = {MBarrier.at(warp, *locate_mbarrier(warp, space, at)): lanes for at, lanes in lanes_at.items()}
     for barrier in found:
         barrier.block.note_smem_access(warp, Access.begin(warp, Unit.THREAD, writes=True))
@@ -199,33 +204,33 @@ class MBarriers:
         self,
         warp: Warp,
         find: Callable[[Warp], LanesOf],
-        read_parities: Callable[[Warp], list[int]],
+        read_odd_lanes: Callable[[Warp], int],
         semantics: Semantics,
-    ) -> Generator[Wait, None, list[int]]:
+    ) -> Generator[Wait, None, int]:
         """test_wait or try_wait. Returns the lanes for which it passes.
 
         The first failure is returned, so that code which ignores it is found out. A second parks the lanes.
         """
-        named, parities = find(warp), read_parities(warp)
+        named, odd = find(warp), read_odd_lanes(warp)
         first, first_lanes = next(iter(named.items()))
         if any(barrier.block is not warp.block for barrier in named):
             warp.fault("illegal-barrier", "waits on another block's mbarrier")
 
-        def passing() -> list[int]:
-            return [lane for barrier, lanes in named.items() for lane in lanes if barrier.has_completed(parities[lane])]
+        def passing() -> int:
+            return sum(barrier.passing_lanes(lanes, odd) for barrier, lanes in named.items())
 
         failed = self._failed_polls[warp]
         if warp.instruction in failed and not passing():
             watched = {barrier: barrier.phase for barrier in (*named, *failed.values())}
             yield Wait(
                 lambda: any(barrier.phase != phase for barrier, phase in watched.items()),
-                lambda: f"waits for parity {parities[first_lanes[0]] & 1} of {first}",
+                lambda: f"waits for parity {odd >> lane_list(first_lanes)[0] & 1} of {first}",
                 is_poll=True,
             )
             named = find(warp)
         passed = passing()
         for barrier, lanes in named.items():
-            if observers := lane_set(set(lanes).intersection(passed)):
+            if observers := lanes & passed:
                 barrier.observe(warp, observers, semantics)
         if passed:
             failed.clear()

@@ -1,13 +1,15 @@
 """Byte-addressed memories."""
 
 import bisect
+import functools
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.formats import Array, DType
 from blackwell_cts.model.checks.map_fences import MapFences
 from blackwell_cts.model.machine.addresses import GLOBAL_START, WINDOWS, align_up
 
@@ -17,7 +19,14 @@ if TYPE_CHECKING:
 _GAP = 1 << 20  # between buffers, so that a stray access reaches no other
 _WIDEST = 128  # bytes in one access
 MAP_SIZE, MAP_ALIGNMENT = 128, 64  # of a tensor map
+_START_OF = operator.attrgetter("start")
 UNINITIALISED = 0xFF  # in each unwritten byte of shared or local memory: NaN in every float type that has one
+
+
+@functools.cache
+def row_type(width: int) -> DType:
+    """`width` bytes as one element, which numpy gathers and scatters faster than a row."""
+    return np.dtype(f"V{width}")
 
 
 @dataclass(eq=False)
@@ -36,6 +45,9 @@ class Memory:
         padded = align_up(size, _WIDEST) * copies
         data = np.full(padded, fill, np.uint8) if fill else np.zeros(padded, np.uint8)
         return Memory(space, start, size, data)
+
+    def rows(self, width: int) -> Array:
+        return self.data.view(row_type(width))
 
     def __str__(self) -> str:
         origin = self.start - WINDOWS[self.space]
@@ -70,6 +82,6 @@ class GlobalMemory:
         return GLOBAL_START <= address < self._next
 
     def nearest(self, address: int) -> Memory | None:
-        index = bisect.bisect(self.buffers, address + _GAP // 2, key=lambda buffer: buffer.start)
+        index = bisect.bisect(self.buffers, address + _GAP // 2, key=_START_OF)
         buffer = self.buffers[index - 1] if index else None
         return buffer if buffer and address < buffer.start + align_up(buffer.size, _GAP) + _GAP // 2 else None

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.formats import Array, DType, int64
 from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Footprint, Strong, Unit
 from blackwell_cts.model.machine.addresses import CTA_RANK, WINDOW_SIZE, WINDOWS
 from blackwell_cts.model.machine.lanes import WARP_SIZE
-from blackwell_cts.model.machine.memory import UNINITIALISED, Memory
+from blackwell_cts.model.machine.memory import UNINITIALISED, Memory, row_type
 from blackwell_cts.model.machine.warp import Warp
 
 if TYPE_CHECKING:
@@ -34,14 +34,15 @@ class Span:
         which: Array | slice = slice(None)
         while len(remaining := addresses[which]):
             lowest = remaining.argmin()
-            memory, origin = find(warp, space, int(remaining[lowest]), width if used is None else 1)
+            memory, origin = find(warp, space, remaining.item(lowest), width if used is None else 1)
             offsets = remaining - origin
-            inside = offsets + (width if used is None else used[which]) <= memory.size
+            reached, limit = (offsets, memory.size - width) if used is None else (offsets + used[which], memory.size)
             if memory.space == "local":
                 offsets = offsets + np.array(warp.lanes)[which] * (len(memory.data) // WARP_SIZE)
-            if inside[inside.argmin()]:
+            if reached.item(reached.argmax()) <= limit:
                 self.parts.append((memory, which, offsets))
                 break
+            inside = reached <= limit
             if not inside[lowest]:
                 warp.fault("illegal-address", f"{space} address {remaining.min():#x} runs past the end of {memory}")
             indices = np.arange(self.count)[which]
@@ -83,16 +84,15 @@ class Span:
 
     def read(self) -> Array:
         """A row of bytes for each address. As with `write`, the caller records the access."""
-        rows = np.empty((self.count, self.width), np.uint8)
-        for memory, which, offsets in self.parts:
-            rows[which] = memory.data.reshape(-1, self.width).take(offsets // self.width, axis=0)
-        return rows
+        pieces = [memory.rows(self.width)[offsets // self.width] for memory, _, offsets in self.parts]
+        return self._in_order(pieces, row_type(self.width)).view(np.uint8).reshape(-1, self.width)
 
     def write(self, rows: Array) -> None:
+        items = np.ascontiguousarray(rows, np.uint8).view(row_type(self.width)).ravel()
         for memory, which, offsets in self.parts:
             if memory.space in ("const", "param"):
                 self.warp.fault("illegal-address", f"writes to {memory}, which is read-only")
-            memory.data.reshape(-1, self.width)[offsets // self.width] = rows[which]
+            memory.rows(self.width)[offsets // self.width] = items[which]
 
     def record(self, access: Access, rows: Array | None = None) -> Access:
         """Check the access against earlier ones. `rows` is what an ordinary store is about to write."""
@@ -118,17 +118,20 @@ class Span:
 
     def starts(self) -> Array:
         """The addresses, as generic ones."""
-        if len(self.parts) == 1:
-            memory, _, offsets = self.parts[0]
-            return (offsets + memory.start).astype(np.int64, copy=False)
-        starts = np.empty(self.count, np.int64)
-        for memory, which, offsets in self.parts:
-            starts[which] = offsets + memory.start
-        return starts
+        return self._in_order([offsets + memory.start for memory, _, offsets in self.parts], int64)
+
+    def _in_order(self, pieces: list[Array], dtype: DType) -> Array:
+        """An item for each address, given those of each part."""
+        if len(pieces) == 1:
+            return pieces[0].astype(dtype, copy=False)
+        items = np.empty(self.count, dtype)
+        for (_, which, _), piece in zip(self.parts, pieces, strict=True):
+            items[which] = piece
+        return items
 
 
 def _check_aligned(warp: Warp, space: str, addresses: Array, width: int) -> None:
-    if int(np.bitwise_or.reduce(addresses)) % width:
+    if np.count_nonzero(addresses & (width - 1)):
         address = int(addresses[addresses % width != 0][0])
         warp.fault("misaligned-address", f"{space or 'generic'} address {address:#x} is not a multiple of {width}")
 

@@ -1,6 +1,7 @@
 """Tensor memory (TMEM): each SM's pool of columns, and each block's checked view of its own."""
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Excuse, Unit
 from blackwell_cts.model.checks.shadow import Shadow
 from blackwell_cts.model.machine.warp import Warp
+from blackwell_cts.model.numerics.flags import all_set
 
 if TYPE_CHECKING:
     from blackwell_cts.model.machine.block import Block
@@ -26,6 +28,15 @@ _POISON = 0xFFC0DEAD  # a NaN, in every cell at first
 def split_address(address: int) -> tuple[int, int]:
     """The lane and the column."""
     return _ADDRESS_LANE.of(address), _ADDRESS_COLUMN.of(address)
+
+
+def runs_of(cells: Array, column_axis: int | None) -> tuple[Array, int]:
+    """Cells as aligned runs of consecutive columns: where each starts, and their one width."""
+    if column_axis is None:
+        return cells.ravel(), 1
+    lines = cells.swapaxes(column_axis, -1)
+    width = math.gcd(lines.item(0), lines.shape[-1], COLUMNS)
+    return lines[..., ::width].ravel(), width
 
 
 class TensorMemoryPool:
@@ -79,9 +90,8 @@ class TensorMemory:
     def allocate(self, warp: Warp, first: int, size: int) -> None:
         self.allocations[first] = Allocation(range(first, first + size), Access.begin(warp, Unit.THREAD, writes=True))
         self.last_size = size
-        cells = self.cells_of(self.allocations[first])
-        self._is_written[cells] = False
-        self.shadow.forget(cells)
+        self._is_written.reshape(LANES, COLUMNS)[:, first : first + size] = False
+        self.shadow.forget(*runs_of(self.cells_of(self.allocations[first]), 1))
 
     def free(self, first: int, access: Access) -> None:
         columns = self.allocations.pop(first).columns
@@ -98,13 +108,14 @@ class TensorMemory:
 
     @staticmethod
     def cells_of(allocation: Allocation) -> Array:
-        return np.ravel(np.arange(LANES)[:, None] * COLUMNS + np.array(allocation.columns))
+        """A row for each lane."""
+        return np.add.outer(np.arange(LANES) * COLUMNS, np.arange(allocation.columns.start, allocation.columns.stop))
 
     def cells(self, warp: Warp, lanes: Array, columns: Array) -> Array:
         """The cells at these lanes and columns, broadcast together, which must lie in one allocation."""
-        low, high = int(columns.min()), int(columns.max())
+        low, high = columns.item(columns.argmin()), columns.item(columns.argmax())
         owned = [allocation.columns for allocation in self.allocations.values()]
-        if lanes.max() >= LANES or not any(low in span and high in span for span in owned):
+        if lanes.item(lanes.argmax()) >= LANES or not any(low in span and high in span for span in owned):
             if not any(low in span for span in owned):
                 self.check_not_freed(warp, low)
             holds = ", ".join(f"columns {span[0]} to {span[-1]}" for span in owned) or "none"
@@ -113,22 +124,25 @@ class TensorMemory:
         cells: Array = lanes * COLUMNS + columns
         return cells
 
-    def record(self, access: Access, cells: Array, reads: bool) -> None:
-        """Check an access against earlier ones. If it `reads`, the cells must have been written."""
+    def record(self, access: Access, cells: Array, reads: bool, column_axis: int | None = None) -> None:
+        """Check an access against earlier ones. If it `reads`, the cells must have been written.
+
+        It is faster if the cells are a rectangle, with consecutive columns along `column_axis`.
+        """
         if not cells.size:
             return
-        self.shadow.record(access, cells.ravel())
-        if reads and not (written := self._is_written[cells]).all():
+        starts, width = runs_of(cells, column_axis)
+        self.shadow.record(access, starts, width)
+        runs = starts // width
+        if reads and not all_set(self._is_written.reshape(-1, width).take(runs, axis=0)):
+            written = self._is_written[cells]
             unwritten = cells[~written]
             is_partial_load = access.unit is Unit.TMEM_REGISTERS and written.any()
             text = f"reads {self.shadow.name_cell(int(unwritten[0]))}, which nothing has written since it was allocated"
             access.warp.report(causes.TMEM_PARTLY_UNWRITTEN if is_partial_load else causes.TMEM_UNWRITTEN, text)
             if is_partial_load:
                 self.pool.cells[unwritten] = _POISON  # so that a result which depends on them is wrong
-        if access.writes:
-            self._is_written[cells] = True
-        else:
-            self._was_read[cells] = True
+        (self._is_written if access.writes else self._was_read).reshape(-1, width)[runs] = True
 
     def excuse_if_unread(self, cells: Array) -> Excuse:
         return Excuse(causes.UNUSED_ROWS, (self, cells.tobytes()), lambda: not self._was_read[cells].any())

@@ -6,6 +6,7 @@ to fp16. Exponents are those of the encodings: a product's is the sum of its fac
 normal one.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -92,6 +93,18 @@ def _values(codes: Array, name: str) -> Array:
 
 
 def _decode(codes: Array, name: str) -> _Terms:
+    if FLOATS[name].dtype.itemsize > 2:
+        return _terms_of(codes, name)
+    (values, exponents), indices = _terms_of_every_code(name), codes.astype(np.intp) & FLOATS[name].mask
+    return _Terms(values[indices], exponents[indices])
+
+
+@functools.cache
+def _terms_of_every_code(name: str) -> _Terms:
+    return _terms_of(np.arange(FLOATS[name].mask + 1), name)
+
+
+def _terms_of(codes: Array, name: str) -> _Terms:
     values = _values(codes, name)
     exponents = (values.view(np.int64) >> F64.fraction_bits).astype(np.int16) & _F64_EXPONENT_MASK
     exponents = np.maximum(exponents - _F64_BIAS, FLOATS[name].min_exponent)

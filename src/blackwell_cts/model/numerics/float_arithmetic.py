@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from blackwell_cts.formats import Array, bits, float32, float64
+from blackwell_cts.model.numerics.flags import any_set
 from blackwell_cts.model.numerics.floats import F32, F64, F64_QUIET_BIT, OUT_OF_BOUNDS_NAN, Float, widened
 from blackwell_cts.model.numerics.functions import Function
 from blackwell_cts.model.numerics.rounding import round_fractions, signed_sum, sum_to_odd
@@ -68,7 +69,7 @@ def _fma(format: Float, mode: str) -> Function:
 
     def single(a: Array, b: Array, c: Array) -> Any:
         """Rounding twice is harmless unless the float64 lies next to a tie."""
-        total = widened(a) * widened(b) + widened(c)
+        total = widened(a) * b + c
         result = (total * _JUST_ABOVE).astype(float32)
         return result if result.tobytes() == (total * _JUST_BELOW).astype(float32).tobytes() else narrow(a, b, c)
 
@@ -90,7 +91,7 @@ def operation(name: str, format: Float, mode: str, ftz: bool) -> Function:
     def function(*operands: Array) -> Any:
         """The two differ only where a subnormal rounds up to the smallest normal."""
         result = with_subnormals(*operands)
-        return without_subnormals(*operands) if np.count_nonzero(np.abs(result) == format.smallest_normal) else result
+        return without_subnormals(*operands) if any_set(np.abs(result) == format.smallest_normal) else result
 
     return function
 
@@ -106,7 +107,7 @@ def zero_if_out_of_bounds(fma: Function) -> Function:
 def with_payloads(result: Array, operands: list[Array]) -> Array:
     """A float64 NaN keeps its sign and payload, and is made quiet."""
     is_nan = np.isnan(result)
-    if not np.count_nonzero(is_nan):
+    if not any_set(is_nan):
         return result
     result = np.where(is_nan, F64.nan, result)
     for operand in operands:
@@ -116,13 +117,14 @@ def with_payloads(result: Array, operands: list[Array]) -> Array:
 
 def extreme_of_two(name: str, keep_nan: bool) -> Function:
     """min or max, where -0 is less than +0. Unless `keep_nan`, a number wins over a NaN."""
-    choose, choose_zero = (np.minimum, np.bitwise_or) if name == "min" else (np.maximum, np.bitwise_and)
+    choose, choose_sign = (np.minimum, np.bitwise_or) if name == "min" else (np.maximum, np.bitwise_and)
 
     def extreme(a: Array, b: Array) -> Any:
         result = choose(a, b)
-        if np.count_nonzero(np.abs(result) > 0) == result.size:
+        if any_set(np.logical_not(result)):  # numpy may choose either zero
+            result = np.copysign(result, choose_sign(bits(a), bits(b)).view(a.dtype))
+        if not any_set(np.isnan(result)):
             return result
-        result = np.where(a == b, choose_zero(bits(a), bits(b)).view(a.dtype), result)
         return result if keep_nan else np.where(np.isnan(a), b, np.where(np.isnan(b), a, result))
 
     return extreme

@@ -8,6 +8,7 @@ import numpy as np
 
 from blackwell_cts import formats
 from blackwell_cts.formats import Array, DType, float64
+from blackwell_cts.model.numerics.flags import any_set
 
 TO_INTEGER: dict[str, Callable[[Array], Array]] = {
     "rn": np.rint,
@@ -47,12 +48,12 @@ class Float:
     def canonical(self, values: Array) -> Array:
         """The values, with the hardware's NaN for each NaN."""
         is_nan = np.isnan(values)
-        return np.where(is_nan, self.nan, values) if np.count_nonzero(is_nan) else values
+        return np.where(is_nan, self.nan, values) if any_set(is_nan) else values
 
     def flushed(self, values: Array) -> Array:
         """The values, with a zero of the same sign for each subnormal."""
         tiny = np.abs(values) < self.smallest_normal
-        return np.where(tiny, values * values.dtype.type(0), values) if np.count_nonzero(tiny) else values
+        return np.where(tiny, values * values.dtype.type(0), values) if any_set(tiny) else values
 
     def spacing(self, values: Array) -> Array:
         """The distance between this format's neighbours of each float64."""

@@ -8,7 +8,7 @@ from blackwell_cts.model.checks import causes, hazards
 from blackwell_cts.model.checks.access import Access, Unit
 from blackwell_cts.model.machine.block import Block
 from blackwell_cts.model.machine.program import Wait
-from blackwell_cts.model.machine.tmem import COLUMNS
+from blackwell_cts.model.machine.tmem import COLUMNS, runs_of
 from blackwell_cts.model.machine.warp import Warp
 
 _SIZES = (32, 64, 128, 256, 512)
@@ -59,7 +59,7 @@ def free(warp: Warp, blocks: list[Block], first: int, size: int) -> Iterator[Wai
                 text = f"frees the pair's columns, but nothing orders that after the\n{use}"
                 has_met = warp.timeline.clock.knows(use.issued)  # so it is a wait that is missing, not a barrier
                 warp.report(cause if has_met else causes.PAIR_EARLY_FREE, text, other=use.instruction)
-    tmem.shadow.record(access, cells)
+    tmem.shadow.record(access, *runs_of(cells, 1))
     tmem.free(first, access)
 
 

@@ -37,13 +37,14 @@ class Fragment:
     def __init__(self, shape: str, registers: int, packed: bool, half_offset: int) -> None:
         """`half_offset` is how many columns further on threads 16 to 31 are, in the shape 16x32bx2."""
         threads = np.arange(WARP_SIZE)
-        lanes, columns = np.broadcast_arrays(*FRAGMENTS[shape](threads, np.arange(registers)[:, None]))
+        lanes, columns = FRAGMENTS[shape](threads, np.arange(registers)[:, None])
         if packed:
             columns = 2 * columns
         columns = columns + threads // 16 * half_offset
         if packed:
             lanes, columns = lanes[..., None], columns[..., None] + np.arange(2)
         self._lanes, self._columns, self._packed = lanes, columns, packed
+        self._column_axis = 0 if shape == "32x32b" and not packed else None
         self._height = int(shape.partition("x")[0])
 
     def load(self, warp: Warp, address: int) -> Array:
@@ -68,7 +69,7 @@ class Fragment:
             warp.report(causes.PAIR_LANE_BITS if is_row_of_pair else cause, text)
         cells = warp.block.tmem.cells(warp, own + (lane + self._lanes) % WARP_SIZE, column + self._columns)
         access = Access.begin(warp, Unit.TMEM_REGISTERS, writes=family == "st")
-        warp.block.tmem.record(access, cells, reads=family == "ld")
+        warp.block.tmem.record(access, cells, reads=family == "ld", column_axis=self._column_axis)
         warp.groups.add(family, warp.active, None, access)
         if family == "ld":
             warp.tmem_loads.append(TmemLoad(access))

@@ -113,9 +113,9 @@ def _start_slice(
     if mma.form.scales:
         scales[A] = operands.scales(operation, block, mma, A, arguments.scale_a, lanes, len(lanes))
         scales[B] = operands.scales(operation, block, mma, B, arguments.scale_b, lanes, len(part.columns))
-    enabled = np.array([not disabled >> lane & 1 for lane in lanes.tolist()])
+    enabled = np.array([not disabled >> lane & 1 for lane in lanes.tolist()]) if disabled else slice(None)
     cells = tmem.cells(warp, lanes[:, None], split_address(arguments.d)[1] + np.arange(len(part.columns)))
-    tmem.record(operation.write, cells[enabled], reads=bool(arguments.accumulates))
+    tmem.record(operation.write, cells[enabled], reads=bool(arguments.accumulates), column_axis=1)
 
     def factor(operand: int, codes: Array, present: Array | None = None) -> Factor:
         scale = scales[operand]

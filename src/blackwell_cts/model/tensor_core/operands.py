@@ -72,10 +72,10 @@ def from_shared(
     return lambda: elements(span.read())
 
 
-def _cells(operation: Operation, block: Block, lanes: Array, columns: Array) -> Fetch:
+def _cells(operation: Operation, block: Block, lanes: Array, columns: Array, column_axis: int | None = None) -> Fetch:
     tmem = block.tmem
     cells = tmem.cells(operation.warp, lanes, columns)
-    tmem.record(operation.read, cells, reads=True)
+    tmem.record(operation.read, cells, reads=True, column_axis=column_axis)
     return lambda: tmem.pool.read(cells)
 
 
@@ -83,7 +83,7 @@ def a_from_tmem(operation: Operation, block: Block, mma: Mma, address: int, lane
     if mma.k == 96:
         raise UnsupportedInstruction(f"the model lacks K=96 with A in tensor memory, at {operation.warp.instruction}")
     (depth, row_bytes), bits = _stored(mma, A), WIDTHS[mma.formats[A]]
-    words = _cells(operation, block, lanes[:, None], split_address(address)[1] + np.arange(row_bytes // 4))
+    words = _cells(operation, block, lanes[:, None], split_address(address)[1] + np.arange(row_bytes // 4), 1)
     if _is_padded(mma, A):
         return lambda: words().view(np.uint8) >> datapath.padding_below(bits)
     return lambda: unpack_elements(words().view(np.uint8), len(lanes), depth, bits)

@@ -1,0 +1,11 @@
+"""Tests of arrays of bools. For a warp's 32 lanes, numpy's own take ten times as long."""
+
+from blackwell_cts.formats import Array
+
+
+def any_set(flags: Array) -> bool:
+    return 1 in flags.tobytes()
+
+
+def all_set(flags: Array) -> bool:
+    return 0 not in flags.tobytes()
