@@ -10,6 +10,7 @@ from blackwell_cts.model.decode.layout import Layout, Places
 from blackwell_cts.model.machine.addresses import SHARED_START, align_up
 from blackwell_cts.model.machine.lanes import WARP_SIZE
 from blackwell_cts.model.numerics.types import TYPES
+from blackwell_cts.model.ptx.call_chains import Location
 from blackwell_cts.model.ptx.syntax import (
     Function,
     Label,
@@ -17,7 +18,6 @@ from blackwell_cts.model.ptx.syntax import (
     Not,
     Ptx,
     Register,
-    SourceLine,
     Statement,
     Variable,
     Vector,
@@ -35,7 +35,7 @@ class Frame:
     kernel: "FlatKernel"
     target: str
     places: Places
-    called_from: tuple[SourceLine | None, ...] = ()
+    called_from: tuple[Location | None, ...] = ()
     labels: dict[Label, int] = field(default_factory=dict)
     registers: dict[Register, int] = field(default_factory=dict)
 
@@ -90,13 +90,14 @@ class FlatKernel:
                 self._dynamic.append(variable)
         end = Label("return")
         for item in function.body:
-            if isinstance(item, Statement) and callers:
-                item = replace(item, called_from=frame.called_from)
             if isinstance(item, Label):
                 frame.labels[item] = len(self.statements)
-            elif item.opcode.partition(".")[0] == "call":
+                continue
+            if callers:
+                item = replace(item, called_from=frame.called_from)
+            if (name := item.opcode.partition(".")[0]) == "call":
                 self._inline_call(item, frame, (*callers, function.name))
-            elif item.opcode.partition(".")[0] == "ret" and callers:
+            elif name == "ret" and callers:
                 self.statements.append((replace(item, opcode="bra", operands=(end,)), frame))
             else:
                 self.statements.append((item, frame))

@@ -33,7 +33,7 @@ class Sources:
 
     def lines(self, statement: Statement) -> tuple[Line, ...]:
         """The lines that lead to a statement, outermost first."""
-        chain = [line for last in (*statement.called_from[::-1], statement.source) if last for line in last.path]
+        chain = [line for last in (*statement.called_from[::-1], statement.source) if last for line in last.line.path]
         known = tuple((self._files.get(line.file, "?"), line.line) for line in chain if line.line)
         return known or ((_NO_FILE, statement.ptx_line),)
 
@@ -108,7 +108,7 @@ class Origin:
         lines, own = self.lines, self.sources.own_line(self.lines)
         at = lines.index(own)
         shown = sorted({0, at - 1 if at else min(1, len(lines) - 1), at, len(lines) - 1})
-        is_guess = self.statement.source and self.statement.source.is_guess
+        is_guess = self.statement.source and self.statement.source.line.is_guess
         chain = self.sources.name(lines[0]) + (" (probably)" if is_guess else "")
         for before, index in itertools.pairwise(shown):
             chain += f"{' > ...' if index > before + 1 else ''} > {self.sources.name(lines[index])}"

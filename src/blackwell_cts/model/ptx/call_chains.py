@@ -3,21 +3,59 @@
 A directive names only its own caller. When a loop is unrolled, the compiler does not repeat the callers further out.
 """
 
+import functools
+import re
 from collections import defaultdict
-
-from blackwell_cts.model.ptx.syntax import SourceLine
+from dataclasses import dataclass
+from typing import NamedTuple
 
 Place = tuple[int, ...]  # a file, a line and a column
 
 
+_PLACE = re.compile(r"(?:^\.loc|\binlined_at)\s+(\d+)\s+(\d+)\s+(\d+)")
+
+
+@dataclass(frozen=True, eq=False)
+class SourceLine:
+    file: int
+    line: int
+    inlined_at: "SourceLine | None"
+    is_guess: bool = False  # the PTX leaves open which of several calls led here
+
+    @functools.cached_property
+    def path(self) -> "tuple[SourceLine, ...]":
+        """The calls that lead to it, outermost first, and then itself."""
+        return (*self.inlined_at.path, self) if self.inlined_at else (self,)
+
+
+class Location(NamedTuple):
+    """One .loc directive."""
+
+    chains: "CallChains"
+    number: int  # among its function's
+
+    @property
+    def line(self) -> SourceLine:
+        return self.chains[self.number]
+
+
 class CallChains:
+    """Only a finding needs a chain, so the directives stay text until one is asked for."""
+
     def __init__(self) -> None:
+        self.directives: list[str] = []
+        self._chains: list[SourceLine] = []  # of the first directives
         self._known: dict[tuple[Place, SourceLine | None], SourceLine] = {}  # by place and caller
         self._at: dict[Place, list[SourceLine]] = defaultdict(list)  # every chain that ends at a place
         self._now: SourceLine | None = None  # of the latest directive
         self._is_guess = False
 
-    def add(self, place: Place, called_at: Place | None) -> SourceLine:
+    def __getitem__(self, index: int) -> SourceLine:
+        for directive in self.directives[len(self._chains) : index + 1]:
+            self._chains.append(self._next(*(tuple(map(int, place)) for place in _PLACE.findall(directive))))
+        return self._chains[index]
+
+    def _next(self, place: Place, called_at: Place | None = None) -> SourceLine:
         """The chain of the next directive."""
         caller, is_guess = self._caller(called_at) if called_at else (None, False)
         line = self._chain(place, caller)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from blackwell_cts.errors import UnsupportedInstruction
-from blackwell_cts.model.ptx.call_chains import CallChains, Place
+from blackwell_cts.model.ptx.call_chains import CallChains, Location
 from blackwell_cts.model.ptx.syntax import (
     Address,
     Function,
@@ -19,7 +19,6 @@ from blackwell_cts.model.ptx.syntax import (
     Operand,
     Ptx,
     Register,
-    SourceLine,
     Statement,
     Sum,
     Variable,
@@ -56,7 +55,7 @@ class _Parser:
         self.ptx = Ptx()
         self.names: dict[str, Operand | None] = {}  # what each means here
         self.hidden: dict[str, Operand | None] = {}  # what those of the innermost scope mean outside it
-        self.source: SourceLine | None = None
+        self.source: Location | None = None
         self.named: list[Variable] = []
         self.chains = CallChains()
 
@@ -175,7 +174,7 @@ class _Parser:
                     self._block(body)
                 elif token in _SPACES:
                     self._declarations()
-                elif token == ".loc":
+                elif token.startswith(".loc"):
                     self._location()
                 elif token in (".pragma", ";"):
                     self.at = self.tokens.index(";", self.at) + 1
@@ -205,13 +204,8 @@ class _Parser:
         return label
 
     def _location(self) -> None:
-        place = _place(*self.tokens[self.at + 1 : self.at + 4])
-        self.at += 4
-        called_at = None
-        if self._peek() == ",":
-            self.at = self.tokens.index("inlined_at", self.at) + 4
-            called_at = _place(*self.tokens[self.at - 3 : self.at])
-        self.source = self.chains.add(place, called_at)
+        self.source = Location(self.chains, len(self.chains.directives))
+        self.chains.directives.append(self._next())
 
     def _statement(self) -> Statement:
         guard = self._primary() if self._accept("@") else None
@@ -267,10 +261,6 @@ class _Parser:
         if token == "generic" and self._accept("("):
             return self._operands(")")[0]
         return Name(token)
-
-
-def _place(file: str, line: str, column: str) -> Place:
-    return int(file), int(line), int(column)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,8 +1,9 @@
 """The parts of a PTX module. Names are resolved: two objects are the same thing only if they are identical."""
 
-import functools
 from dataclasses import dataclass, field
 from typing import TypeAlias
+
+from blackwell_cts.model.ptx.call_chains import Location
 
 
 @dataclass(eq=False, slots=True)
@@ -74,27 +75,14 @@ Operand: TypeAlias = Register | Variable | Label | Immediate | Name | Not | Vect
 SINK = Name("_")
 
 
-@dataclass(frozen=True, eq=False)
-class SourceLine:
-    file: int
-    line: int
-    inlined_at: "SourceLine | None"
-    is_guess: bool = False  # the PTX leaves open which of several calls led here
-
-    @functools.cached_property
-    def path(self) -> "tuple[SourceLine, ...]":
-        """The calls that lead to it, outermost first, and then itself."""
-        return (*self.inlined_at.path, self) if self.inlined_at else (self,)
-
-
 @dataclass(eq=False, slots=True)
 class Statement:
     opcode: str
     operands: tuple[Operand, ...]
     guard: Operand | None
     ptx_line: int
-    source: SourceLine | None
-    called_from: tuple[SourceLine | None, ...] = ()  # once its function is inlined: each call, innermost first
+    source: Location | None
+    called_from: tuple[Location | None, ...] = ()  # once its function is inlined: each call, innermost first
 
 
 @dataclass

@@ -9,13 +9,15 @@ _STRING_OR_IGNORED = re.compile(
     r""" "[^"\n]*" | //[^\n]* | /\*.*?\*/ | \.(?<![\w$]\.)section\b[^{]*\{[^}]*\} """, re.VERBOSE | re.DOTALL
 )
 _TOKEN = re.compile(
-    r""" "[^"\n]*" | \d+(?:\.\d*)?[eE][-+]?\d+ | \d+\.\d* | [\w$%](?:[\w$.]+|::)* | \.(?:\w+|::)+ | << | >> | \S """,
+    r"""\.loc(?:\s+\d+){3} (?:\s*,.*?\binlined_at(?:\s+\d+){3})?
+      | "[^"\n]*" | \d+(?:\.\d*)?[eE][-+]?\d+ | \d+\.\d*
+      | [\w$%](?:[\w$.]+|::)* | \.(?:\w+|::)+ | << | >> | \S """,
     re.VERBOSE,
 )
 
 
 def tokenise(text: str) -> tuple[list[str], list[int]]:
-    """The tokens, and the line that each is on."""
+    """The tokens, and the line that each is on. A whole .loc directive is one token."""
     # Some compilers count each line of inline assembly as a further line of the source, which it need not be.
     text = _INLINE_ASM.sub(lambda found: _LOCATION.sub("", found[0]), text)
     tokens: list[str] = []
