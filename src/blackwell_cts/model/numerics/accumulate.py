@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blackwell_cts.formats import Array
+from blackwell_cts.model.numerics.flags import all_set, any_set
 from blackwell_cts.model.numerics.floats import F16, F32, F64, FLOATS
 from blackwell_cts.model.numerics.types import TYPES
 
@@ -139,7 +140,7 @@ def _nothing_is_cut(x: _Terms, y: _Terms, addend: _Terms, fraction_bits: int) ->
     if _lowest_bit(x.values) * _lowest_bit(y.values) < unit:
         return False
     units = addend.values * (1 / unit)
-    return bool((units == np.trunc(units)).all())
+    return all_set(units == np.trunc(units))
 
 
 def _lowest_bit(values: Array) -> float:
@@ -169,15 +170,15 @@ def _sum_of_products(x: _Terms, y: _Terms, addend: _Terms, fraction_bits: int) -
     total: Array = np.trunc(addend.values * per_one)
 
     # Products of moderate factors are exact in float32, which is twice as fast.
-    moderate = all(((abs(e) < 40) | (e <= _NO_EXPONENT // 2)).all() for e in (x.exponents, y.exponents))
+    moderate = all(all_set((abs(e) < 40) | (e <= _NO_EXPONENT // 2)) for e in (x.exponents, y.exponents))
     dtype = np.float32 if moderate else np.float64
-    x_columns, y_columns = x.values.T.astype(dtype, order="C"), y.values.T.astype(dtype, order="C")
+    x_columns, y_columns = x.values.T.astype(dtype, order="C")[:, :, None], y.values.T.astype(dtype, order="C")[:, None]
     scale = np.minimum(per_one, np.finfo(dtype).max).astype(dtype)
     product = np.empty_like(scale)
     for first in range(0, len(x_columns), 16):  # a product is under 2**27 units, so 16 fit in an int32
         units = np.zeros(scale.shape, np.int32)
         for x_column, y_column in zip(x_columns[first : first + 16], y_columns[first : first + 16], strict=True):
-            np.einsum("m,n->mn", x_column, y_column, out=product)
+            np.dot(x_column, y_column, out=product)
             product *= scale
             units += product.astype(np.int32)
         total += units
@@ -207,7 +208,7 @@ def _f32_cells(total: Array, fraction_bits: int) -> Array:
     """Toward zero, but past the largest finite value to infinity."""
     cut = (total.view(np.int64) & (-1 << F64.fraction_bits - fraction_bits)).view(np.float64)
     tiny = np.abs(cut) < 2.0**F32.min_exponent
-    if tiny.any():
+    if any_set(tiny):
         cut[tiny] = np.trunc(cut[tiny] * 2.0**149) * 2.0**-149 + 0.0  # adding +0 makes every zero positive
     cells: Array = cut.astype(np.float32).view(np.uint32)
     cells[np.isnan(total)] = F32.nan_bits

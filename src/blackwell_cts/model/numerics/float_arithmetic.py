@@ -1,5 +1,6 @@
 """Float arithmetic in every width and rounding mode, with the hardware's zeros and NaNs."""
 
+import functools
 import math
 from fractions import Fraction
 from typing import Any
@@ -69,9 +70,11 @@ def _fma(format: Float, mode: str) -> Function:
 
     def single(a: Array, b: Array, c: Array) -> Any:
         """Rounding twice is harmless unless the float64 lies next to a tie."""
-        total = widened(a) * b + c
+        total = (product := widened(a) * b) + (addend := widened(c))
         result = (total * _JUST_ABOVE).astype(float32)
-        return result if result.tobytes() == (total * _JUST_BELOW).astype(float32).tobytes() else narrow(a, b, c)
+        if result.tobytes() == (total * _JUST_BELOW).astype(float32).tobytes():
+            return result
+        return sum_to_odd(product, addend, mode).astype(float32)
 
     if format is F64:
         return double
@@ -81,6 +84,7 @@ def _fma(format: Float, mode: str) -> Function:
 _OPERATIONS = {"add": _add, "sub": _sub, "mul": _mul, "div": _div, "rcp": _rcp, "sqrt": _sqrt, "fma": _fma, "mad": _fma}
 
 
+@functools.cache
 def operation(name: str, format: Float, mode: str, ftz: bool) -> Function:
     """The correctly rounded add, sub, mul, fma, mad, div, rcp or sqrt. With `ftz`, the caller flushes its result."""
     with_subnormals = _OPERATIONS[name](format, mode)
@@ -115,6 +119,7 @@ def with_payloads(result: Array, operands: list[Array]) -> Array:
     return result
 
 
+@functools.cache
 def extreme_of_two(name: str, keep_nan: bool) -> Function:
     """min or max, where -0 is less than +0. Unless `keep_nan`, a number wins over a NaN."""
     choose, choose_sign = (np.minimum, np.bitwise_or) if name == "min" else (np.maximum, np.bitwise_and)
