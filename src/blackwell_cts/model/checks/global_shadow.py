@@ -17,17 +17,20 @@ class GlobalShadow:
         self._written: set[int] = set()
 
     def record(
-        self, access: Access, buffer: range, offsets: Array, width: int, unchanged: Callable[[], Array] | None
+        self, access: Access, buffer: range, rows: Array, width: int, unchanged: Callable[[], Array] | None
     ) -> None:
-        """As `Shadow.record`, for offsets in the buffer at these addresses."""
-        first = offsets.item(0) // _PAGE
-        if len(buffer) <= _PAGE or offsets.item(offsets.argmin()) // _PAGE == offsets.item(offsets.argmax()) // _PAGE:
-            self._page(buffer, first, access).record(access, offsets % _PAGE if first else offsets, width, unchanged)
+        """As `Shadow.record`, for rows of the buffer at these addresses."""
+        per_page = _PAGE // width
+        first = rows.item(rows.argmin()) // per_page
+        if len(buffer) <= _PAGE or first == rows.item(rows.argmax()) // per_page:
+            self._page(buffer, first, access).record(
+                access, rows - first * per_page if first else rows, width, unchanged
+            )
             return
-        pages = offsets // _PAGE
+        pages = rows // per_page
         for page in set(pages.tolist()):
             shadow, here = self._page(buffer, page, access), pages == page
-            shadow.record(access, offsets[here] % _PAGE, width, unchanged and _rows(unchanged, here))
+            shadow.record(access, rows[here] % per_page, width, unchanged and _rows(unchanged, here))
 
     def accesses(self, address: int, size: int) -> list[Access]:
         """The running grid's recent ones to some bytes."""

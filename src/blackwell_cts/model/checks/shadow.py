@@ -31,14 +31,14 @@ class Shadow:
         self.histories: list[History] = [EMPTY]
         self.successor = np.zeros(_FIRST_COMPACTION, np.int32)  # scratch: what each history becomes
 
-    def record(self, access: Access, starts: Array, width: int, unchanged: Callable[[], Array] | None = None) -> None:
-        """Check and note an access to `width` cells from each aligned start.
+    def record(self, access: Access, rows: Array, width: int, unchanged: Callable[[], Array] | None = None) -> None:
+        """Check and note an access to some rows of the memory, taken as a table `width` cells wide.
 
         `unchanged` marks the cells that a write leaves as they were: several threads may store one value.
         """
         if len(self.histories) >= len(self.successor):
             self._compact()
-        rows, table = starts // width, self._table(width)
+        table = self._table(width)
         before = table.take(rows, axis=0)
         distinct = _distinct(before.ravel())
         if self.space == "global" and distinct == {0}:  # most of it is reached only once
@@ -52,7 +52,7 @@ class Shadow:
             suspects = recent
             if older and older.could_conflict(access):
                 suspects, older = (*recent, *older), None
-            cells = functools.partial(self._cells, starts, width, before, old)
+            cells = functools.partial(self._cells, rows, width, before, old)
             for earlier in suspects:
                 is_written |= earlier.writes
                 if (access.writes or earlier.writes) and (cause := self._conflict(earlier, access, recent, cells)):
@@ -70,8 +70,8 @@ class Shadow:
         indices = np.unique(self.history_of[cells // self.granule])
         return list(dict.fromkeys(access for index in indices for access in self.histories[index][0]))
 
-    def forget(self, starts: Array, width: int) -> None:
-        self._table(width)[starts // width] = 0
+    def forget(self, rows: Array, width: int) -> None:
+        self._table(width)[rows] = 0
 
     def _table(self, width: int) -> Array:
         """`history_of`, with an element or a row for each `width` cells."""
@@ -107,10 +107,11 @@ class Shadow:
         else:
             report(cause)
 
-    def _cells(self, starts: Array, width: int, before: Array, history: int) -> Array:
+    def _cells(self, rows: Array, width: int, before: Array, history: int) -> Array:
         """The addresses of the cells that had one history, in order."""
-        rows, within = np.nonzero(_had(before, history, width))
-        return np.sort(starts[rows] + within) + self.addresses.start
+        which, within = np.nonzero(_had(before, history, width))
+        addresses: Array = np.sort(rows[which] * width + within) + self.addresses.start
+        return addresses
 
     def _describe(self, kind: str, earlier: Access, later: Access, cells: lane_rules.Cells) -> str:
         frees = self.space == "tmem" and later.unit is Unit.THREAD

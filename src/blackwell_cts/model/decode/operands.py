@@ -21,13 +21,19 @@ CACHE_HINTS = (
 )
 
 
-def take_space(op: Op, position: int) -> str:
-    """The state space of an address operand, or "" if it is generic."""
-    space, base = op.take(*SPACES, "param::func"), op.operands[position]
+def named_variable(op: Op, position: int) -> Variable | None:
+    """The variable that an address operand is a constant offset from."""
+    base = op.operands[position]
     while isinstance(base, Address | Sum):
         base = base.base
-    if isinstance(base, Variable) and not space.startswith("shared"):
-        return op.symbols.variable(base)[0]  # a function's parameters are kept in local memory
+    return base if isinstance(base, Variable) else None
+
+
+def take_space(op: Op, position: int) -> str:
+    """The state space of an address operand, or "" if it is generic."""
+    space = op.take(*SPACES, "param::func")
+    if (variable := named_variable(op, position)) and not space.startswith("shared"):
+        return op.symbols.variable(variable)[0]  # a function's parameters are kept in local memory
     return "local" if space == "param::func" else space
 
 

@@ -1,6 +1,7 @@
 """ld and st, and cache hints."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,7 +11,15 @@ from blackwell_cts.model.checks.access import Access, Excuse, Strong, Unit, reac
 from blackwell_cts.model.checks.lane_rules import racing_lanes
 from blackwell_cts.model.checks.ordering import Scope, Semantics
 from blackwell_cts.model.decode.op import Op, instruction
-from blackwell_cts.model.decode.operands import CACHE_HINTS, SPACES, STRONG, take_semantics, take_space, vector_source
+from blackwell_cts.model.decode.operands import (
+    CACHE_HINTS,
+    SPACES,
+    STRONG,
+    named_variable,
+    take_semantics,
+    take_space,
+    vector_source,
+)
 from blackwell_cts.model.decode.vectors import accessed_parts, vector_address
 from blackwell_cts.model.machine import atomics
 from blackwell_cts.model.machine.lanes import ALL_LANES, WARP_SIZE, lane_bits
@@ -45,7 +54,9 @@ def ld(op: Op) -> Step:
     _, type = op.take("v2", "v4", "v8"), op.type()
     dtype, find_excuse = TYPES[type], functools.partial(_excuse_of_unused_load, op)
     address = vector_address(op, 1, dtype.itemsize * len(op.items(0)))
-    parts = [(at, [op.destination(item, type) for item in op.items(part)]) for at, part in accessed_parts(op, 0, type)]
+    parts = accessed_parts(op, 0, type)
+    counts = [(offset, len(op.items(part))) for offset, part in parts]
+    writers = [op.destination(item, type) for _, part in parts for item in op.items(part)]
 
     def begin(warp: Warp) -> Access:
         polls = strong and strong.is_volatile and op.uses.feeds_a_branch(op)
@@ -54,20 +65,35 @@ def ld(op: Op) -> Step:
         access.find_excuse = find_excuse if space == "global" else None
         return access
 
-    def step(warp: Warp) -> None:
-        addresses = address(warp)
-        for offset, writers in parts:
-            span = Span.of_lanes(
-                warp, space, addresses + offset if offset else addresses, dtype.itemsize * len(writers)
-            )
-            rows = span.load(begin)
+    def load(warp: Warp) -> list[Array]:
+        addresses, values = address(warp), []
+        for offset, count in counts:
+            span = Span.of_lanes(warp, space, addresses + offset if offset else addresses, dtype.itemsize * count)
+            columns = np.ascontiguousarray(warp.spread(span.load(begin)).view(dtype).T)
+            values += [columns[index] for index in range(count)]
             if strong:
                 atomics.acquire(span, semantics)
-            values = np.ascontiguousarray(warp.spread(rows).view(dtype).T)
-            for index, write in enumerate(writers):
-                write(warp, values[index])
+        return values
+
+    fetch = _once_in_a_grid(load) if space == "param" and named_variable(op, 1) and not strong else load
+
+    def step(warp: Warp) -> None:
+        for write, value in zip(writers, fetch(warp), strict=True):
+            write(warp, value)
 
     return step
+
+
+def _once_in_a_grid(load: Callable[[Warp], list[Array]]) -> Callable[[Warp], list[Array]]:
+    """A kernel's parameter is the same for every warp, and nothing can write it."""
+
+    def fetch(warp: Warp) -> list[Array]:
+        loaded, key = warp.grid.loaded_parameters, (warp.instruction, warp.active)
+        if key not in loaded:
+            loaded[key] = load(warp)
+        return loaded[key]
+
+    return fetch
 
 
 @instruction("st")

@@ -1,5 +1,6 @@
 """Strong accesses: read-modify-write, and the ordering that they carry."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,15 +23,24 @@ def reduce_into(span: Span, operation: str, type: str, *operands: Array, flushes
     """
     dtype, width = TYPES[type.removesuffix("x2")], span.width
     old = np.empty((span.count, width), np.uint8)
-    for memory, which, offsets in span.parts:
-        table, rows, indices = memory.data.reshape(-1, width), offsets // width, np.arange(span.count)[which]
-        while len(rows):  # one round for each repeat of an address
-            _, first = np.unique(rows, return_index=True)
-            old[indices[first]] = table[rows[first]]
-            values = [operand[indices[first]].view(dtype) for operand in (old, *operands)]
-            table[rows[first]] = combine(operation, memory.space, flushes, *values).view(np.uint8)
-            rows, indices = np.delete(rows, first), np.delete(indices, first)
+    for memory, which, rows in span.parts:
+        table, indices = memory.data.reshape(-1, width), np.arange(span.count)[which]
+        for chosen in _rounds(rows):
+            at, places = indices[chosen], rows[chosen]
+            old[at] = table[places]
+            values = [operand[at].view(dtype) for operand in (old, *operands)]
+            table[places] = combine(operation, memory.space, flushes, *values).view(np.uint8)
     return old
+
+
+def _rounds(rows: Array) -> list[Array]:
+    """The positions of each row's first occurrence, then of each one's second, and so on."""
+    rounds: dict[int, list[int]] = defaultdict(list)
+    seen: dict[int, int] = defaultdict(int)
+    for position, row in enumerate(rows.tolist()):
+        rounds[seen[row]].append(position)
+        seen[row] += 1
+    return [np.array(positions) for positions in rounds.values()]
 
 
 def atomic(span: Span, semantics: Semantics, observes: bool, operation: str, type: str, *operands: Array) -> Array:
@@ -72,7 +82,7 @@ def release(span: Span, semantics: Semantics, updates: bool = False) -> None:
 
 
 def _addresses(span: Span) -> set[int]:
-    return {memory.start + offset for memory, _, offsets in span.parts for offset in offsets.tolist()}
+    return {memory.start + row * span.width for memory, _, rows in span.parts for row in rows.tolist()}
 
 
 def _audiences(span: Span) -> Iterator[tuple[Scope, dict[int, Flag]]]:

@@ -13,6 +13,7 @@ import numpy as np
 from blackwell_cts import arch
 from blackwell_cts.device.signature import PORTABLE_CLUSTER_BLOCKS, Dim3, Launch
 from blackwell_cts.errors import ClusterTooLarge, KernelFault, LaunchError, UnsupportedInstruction
+from blackwell_cts.formats import Array
 from blackwell_cts.model.checks.findings import ADVICE
 from blackwell_cts.model.checks.global_shadow import GlobalShadow
 from blackwell_cts.model.checks.log import FindingLog
@@ -21,7 +22,7 @@ from blackwell_cts.model.machine.addresses import SHARED_START
 from blackwell_cts.model.machine.block import Sm
 from blackwell_cts.model.machine.cluster import Cluster
 from blackwell_cts.model.machine.memory import GlobalMemory, Memory
-from blackwell_cts.model.machine.program import Program
+from blackwell_cts.model.machine.program import Instruction, Program
 from blackwell_cts.model.machine.warp import Flag, Warp
 
 _MAX_BLOCKS_PER_SM = 4
@@ -48,6 +49,7 @@ class Grid:
     global_shadow: GlobalShadow = field(default_factory=GlobalShadow)
     flags: dict[int, Flag] = field(default_factory=dict)  # by address, as other clusters see them
     releases: Iterator[int] = field(default_factory=itertools.count)  # numbers those at .gpu scope
+    loaded_parameters: dict[tuple[Instruction, int], list[Array]] = field(default_factory=dict)  # by ld and lanes
     _exports: list[Exports] = field(default_factory=list)  # of each cluster so far
     _started: int = 0
     _deadlock: KernelFault | None = None  # as things stood when `progress` was `_stalled_at`

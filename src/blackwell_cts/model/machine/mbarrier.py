@@ -44,6 +44,7 @@ class MBarrier:
         self._start: Stamp = before.end_of_phase if before else Stamp(warp.cluster.new_agent(), 0)
         self._clock = Clock()  # all that was released here so far
         self._completed = Clock()  # the same, when the last phase completed
+        self._absorbed: Clock | None = None  # the latest release
         self._scoped: Clock | None = None  # what other blocks' threads released here at .cluster scope
         self._scoped_completed: Clock | None = None
         self._causes: list[dict[int, int]] = [{}, {}, {}]  # the events that made up this phase and the two before
@@ -158,7 +159,9 @@ class MBarrier:
         self._waits[warp] = Access.begin(warp, Unit.THREAD, writes=False)
 
     def _absorb(self, released: Clock, cause: Stamp) -> None:
-        self._clock.join(released)
+        if released is not self._absorbed:  # the lanes of a warp all release the same
+            self._clock.join(released)
+            self._absorbed = released
         self._causes[0][cause.agent] = cause.time
         self.block.cluster.grid.progress += 1
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blackwell_cts.formats import Array, DType
+from blackwell_cts.formats import Array
 from blackwell_cts.model.checks.map_fences import MapFences
 from blackwell_cts.model.machine.addresses import GLOBAL_START, WINDOWS, align_up
 
@@ -21,12 +21,6 @@ _WIDEST = 128  # bytes in one access
 MAP_SIZE, MAP_ALIGNMENT = 128, 64  # of a tensor map
 _START_OF = operator.attrgetter("start")
 UNINITIALISED = 0xFF  # in each unwritten byte of shared or local memory: NaN in every float type that has one
-
-
-@functools.cache
-def row_type(width: int) -> DType:
-    """`width` bytes as one element, which numpy gathers and scatters faster than a row."""
-    return np.dtype(f"V{width}")
 
 
 @dataclass(eq=False)
@@ -46,8 +40,9 @@ class Memory:
         data = np.full(padded, fill, np.uint8) if fill else np.zeros(padded, np.uint8)
         return Memory(space, start, size, data)
 
-    def rows(self, width: int) -> Array:
-        return self.data.view(row_type(width))
+    @functools.cached_property
+    def addresses(self) -> range:
+        return range(self.start, self.start + len(self.data))
 
     def __str__(self) -> str:
         origin = self.start - WINDOWS[self.space]

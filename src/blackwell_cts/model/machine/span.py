@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blackwell_cts.formats import Array, DType, int64
+from blackwell_cts.formats import Array, DType
 from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Footprint, Strong, Unit
 from blackwell_cts.model.machine.addresses import CTA_RANK, WINDOW_SIZE, WINDOWS
 from blackwell_cts.model.machine.lanes import WARP_SIZE
-from blackwell_cts.model.machine.memory import UNINITIALISED, Memory, row_type
+from blackwell_cts.model.machine.memory import UNINITIALISED, Memory
 from blackwell_cts.model.machine.warp import Warp
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 _SPACE_OF_WINDOW = {start // WINDOW_SIZE: space for space, start in WINDOWS.items() if start}
+_ALL = slice(None)
 _RACY = ("shared", "global")  # the spaces that several threads can write
 
 
@@ -29,25 +30,28 @@ class Span:
         """`space` is as PTX spells it, or "" for generic addresses. `used` is how many of each `width` must exist."""
         self.warp, self.width, self.count = warp, width, len(addresses)
         self._is_by_lane = False
-        self.parts: list[tuple[Memory, Array | slice, Array]] = []  # a memory, which addresses, their offsets
+        self._addresses = remaining = addresses.astype(np.int64, copy=False)
+        self.parts: list[
+            tuple[Memory, Array | slice, Array]
+        ] = []  # a memory, which addresses, their indices in `width`s
         _check_aligned(warp, space, addresses, width)
-        which: Array | slice = slice(None)
-        while len(remaining := addresses[which]):
+        which: Array | slice = _ALL
+        while len(remaining):
             lowest = remaining.argmin()
             memory, origin = find(warp, space, remaining.item(lowest), width if used is None else 1)
-            offsets = remaining - origin
+            offsets = remaining - origin if origin else remaining
             reached, limit = (offsets, memory.size - width) if used is None else (offsets + used[which], memory.size)
             if memory.space == "local":
                 offsets = offsets + np.array(warp.lanes)[which] * (len(memory.data) // WARP_SIZE)
             if reached.item(reached.argmax()) <= limit:
-                self.parts.append((memory, which, offsets))
+                self.parts.append((memory, which, offsets // width))
                 break
             inside = reached <= limit
             if not inside[lowest]:
                 warp.fault("illegal-address", f"{space} address {remaining.min():#x} runs past the end of {memory}")
             indices = np.arange(self.count)[which]
-            self.parts.append((memory, indices[inside], offsets[inside]))
-            which = indices[~inside]
+            self.parts.append((memory, indices[inside], offsets[inside] // width))
+            which, remaining = indices[~inside], remaining[~inside]
 
     @staticmethod
     def contiguous(warp: Warp, space: str, address: int, size: int, width: int) -> "Span":
@@ -84,19 +88,19 @@ class Span:
 
     def read(self) -> Array:
         """A row of bytes for each address. As with `write`, the caller records the access."""
-        pieces = [memory.rows(self.width)[offsets // self.width] for memory, _, offsets in self.parts]
-        return self._in_order(pieces, row_type(self.width)).view(np.uint8).reshape(-1, self.width)
+        pieces = [memory.data.reshape(-1, self.width).take(indices, 0) for memory, _, indices in self.parts]
+        return self._in_order(pieces, (self.width,), np.uint8)
 
     def write(self, rows: Array) -> None:
-        items = np.ascontiguousarray(rows, np.uint8).view(row_type(self.width)).ravel()
-        for memory, which, offsets in self.parts:
+        items = np.ascontiguousarray(rows, np.uint8).view(_row_type(self.width)).ravel()
+        for memory, which, indices in self.parts:
             if memory.space in ("const", "param"):
                 self.warp.fault("illegal-address", f"writes to {memory}, which is read-only")
-            memory.rows(self.width)[offsets // self.width] = items[which]
+            memory.data.view(items.dtype)[indices] = items[which]
 
     def record(self, access: Access, rows: Array | None = None) -> Access:
         """Check the access against earlier ones. `rows` is what an ordinary store is about to write."""
-        for memory, which, offsets in self.parts:
+        for memory, which, indices in self.parts:
             if memory.space not in _RACY:
                 continue
             if self._is_by_lane:
@@ -106,10 +110,9 @@ class Span:
             unchanged = None if rows is None else functools.partial(self._unchanged, rows, which)
             if memory.block:
                 memory.block.note_smem_access(self.warp, access)
-                memory.block.shared_shadow.record(access, offsets, self.width, unchanged)
+                memory.block.shared_shadow.record(access, indices, self.width, unchanged)
             else:
-                buffer = range(memory.start, memory.start + len(memory.data))
-                self.warp.grid.global_shadow.record(access, buffer, offsets, self.width, unchanged)
+                self.warp.grid.global_shadow.record(access, memory.addresses, indices, self.width, unchanged)
         return access
 
     def _unchanged(self, rows: Array, which: Array | slice) -> Array:
@@ -118,16 +121,24 @@ class Span:
 
     def starts(self) -> Array:
         """The addresses, as generic ones."""
-        return self._in_order([offsets + memory.start for memory, _, offsets in self.parts], int64)
+        if len(self.parts) == 1 and self.parts[0][0].space == "global":
+            return self._addresses
+        return self._in_order([indices * self.width + memory.start for memory, _, indices in self.parts], (), np.int64)
 
-    def _in_order(self, pieces: list[Array], dtype: DType) -> Array:
-        """An item for each address, given those of each part."""
+    def _in_order(self, pieces: list[Array], shape: tuple[int, ...], dtype: type) -> Array:
+        """An item of some shape for each address, given those of each part."""
         if len(pieces) == 1:
-            return pieces[0].astype(dtype, copy=False)
-        items = np.empty(self.count, dtype)
+            return pieces[0]
+        items: Array = np.empty((self.count, *shape), dtype)
         for (_, which, _), piece in zip(self.parts, pieces, strict=True):
             items[which] = piece
         return items
+
+
+@functools.cache
+def _row_type(width: int) -> DType:
+    """`width` bytes as one element, which numpy scatters faster than a row."""
+    return np.dtype(f"V{width}")
 
 
 def _check_aligned(warp: Warp, space: str, addresses: Array, width: int) -> None:

@@ -31,12 +31,12 @@ def split_address(address: int) -> tuple[int, int]:
 
 
 def runs_of(cells: Array, column_axis: int | None) -> tuple[Array, int]:
-    """Cells as aligned runs of consecutive columns: where each starts, and their one width."""
+    """Cells as aligned runs of consecutive columns: the index of each, and their one width."""
     if column_axis is None:
         return cells.ravel(), 1
     lines = cells.swapaxes(column_axis, -1)
     width = math.gcd(lines.item(0), lines.shape[-1], COLUMNS)
-    return lines[..., ::width].ravel(), width
+    return lines[..., ::width].ravel() // width, width
 
 
 class TensorMemoryPool:
@@ -131,9 +131,8 @@ class TensorMemory:
         """
         if not cells.size:
             return
-        starts, width = runs_of(cells, column_axis)
-        self.shadow.record(access, starts, width)
-        runs = starts // width
+        runs, width = runs_of(cells, column_axis)
+        self.shadow.record(access, runs, width)
         if reads and not all_set(self._is_written.reshape(-1, width).take(runs, axis=0)):
             written = self._is_written[cells]
             unwritten = cells[~written]
