@@ -12,7 +12,11 @@ from blackwell_cts.model.numerics.types import TYPES, element_name
 
 
 def elementwise(op: Op, function: Function, type: str, arity: int) -> Step:
-    """The step `d = function(a, ...)` on the elements of operands that all have this type."""
+    """The step `d = function(a, ...)` on the elements of operands that all have this type.
+
+    `function` must take arrays of any length, and make each result from the same elements of them alone.
+    """
+    op.is_lanewise = True
     if type == element_name(type):
         return op.compute(function, type, *[type] * arity)
     element, whole = TYPES[element_name(type)], TYPES[type]

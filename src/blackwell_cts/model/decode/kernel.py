@@ -3,6 +3,7 @@
 import functools
 
 from blackwell_cts.errors import UnsupportedInstruction
+from blackwell_cts.model.decode.batches import mark_stretches
 from blackwell_cts.model.decode.data_flow import DataFlow
 from blackwell_cts.model.decode.inlining import FlatKernel
 from blackwell_cts.model.decode.op import DECODERS, Op
@@ -21,6 +22,8 @@ def decode_kernel(kernel: FlatKernel, sources: Sources, registers_at_entry: int 
     for op, instruction in zip(ops, code, strict=True):
         if written := watched and sorted(watched.intersection(op.written)):
             instruction.step = wgmma_registers.watched(instruction.step, written, op.copied)
+    if not watched:  # a wgmma's findings name the instruction that uses its register
+        mark_stretches(ops, code)
     return Program(
         target=kernel.target,
         code=code,
@@ -54,6 +57,7 @@ def _decode(index: int, op: Op, origin: Origin) -> Instruction:
         step = _step(op)
     except UnsupportedInstruction as error:
         step = functools.partial(_refuse, str(error))
+        op.is_lanewise = False
     guard = op.source(statement.guard, "pred") if statement.guard else None
     op.guard = op.read[-1] if guard else None
     return Instruction(

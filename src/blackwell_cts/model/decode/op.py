@@ -21,7 +21,7 @@ from blackwell_cts.model.decode.registers import (
     register_writer,
 )
 from blackwell_cts.model.machine.addresses import cluster_address
-from blackwell_cts.model.machine.lanes import WARP_SIZE
+from blackwell_cts.model.machine.lanes import ALL_LANES, WARP_SIZE, lanes_by_value
 from blackwell_cts.model.machine.program import Step
 from blackwell_cts.model.machine.special_registers import SPECIAL_REGISTERS
 from blackwell_cts.model.machine.warp import Warp
@@ -95,6 +95,7 @@ class Op:
         self.member_mask: Reader | None = None
         self.is_aligned = False
         self.needs_every_lane = False
+        self.is_lanewise = False  # its step only computes each lane from the same lane, of however many
         self.successors: list[int] | None = None  # where a branch can go
         self.missing: tuple[str, ...] = ()  # the modifiers of which it needed one, and had none
         self.read: tuple[int, ...] = ()  # registers
@@ -210,7 +211,7 @@ class Op:
         read = self.address(which) if type == "address" else self.source(which, type)
 
         def agreed(warp: Warp) -> int:
-            first, *others = set(read(warp).tolist())
+            first, *others = set(lanes_by_value(read(warp), ALL_LANES))
             if others:
                 warp.fault("partial-warp", f"its lanes give different operands, such as {first:#x} and {others[0]:#x}")
             return int(first)

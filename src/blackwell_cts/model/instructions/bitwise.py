@@ -181,7 +181,7 @@ def prmt(op: Op) -> Step:
         source_bytes = np.concatenate([a, b]).view(int8)
         return np.concatenate([source_bytes, source_bytes >> 7])[_chosen_bytes(mode, c.tobytes())].view(uint32)
 
-    return elementwise(op, permute, op.need("b32"), 3)
+    return op.compute(permute, op.need("b32"), "b32", "b32", "b32")
 
 
 @functools.lru_cache(maxsize=256)

@@ -29,7 +29,7 @@ def cvt(op: Op) -> Step:
     mode = op.need(*ROUNDING_MODES, "rs")
     if mode == "rs":
         read, mode = _stochastic(read, op.source(rest, "b32"), name), "rn"
-    encode = _encoder(op, name, mode)
+    encode, op.is_lanewise = _encoder(op, name, mode), True
     write, register = op.destination(0, _register(result)), TYPES[_register(result)]
     return lambda warp: write(warp, packed(encode(read(warp)), name).view(register))
 

@@ -1,11 +1,11 @@
 """Sets of a warp's lanes: an int with a bit for each lane, or an array with a bool for each."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.formats import Array, DType
 
 WARP_SIZE = 32
 ALL_LANES = 0xFFFFFFFF
@@ -36,11 +36,15 @@ def lane_set(lanes: Iterable[int]) -> int:
     return sum(1 << lane for lane in lanes)
 
 
-def lanes_by_value(values: Array, lanes: int) -> dict[int, int]:
+def lanes_by_value(values: Array, lanes: int) -> Mapping[int, int]:
     """Each value that some of these lanes hold, in the order of the lanes, with those that hold it."""
+    return _holders(values.tobytes(), values.dtype, lanes)
+
+
+@functools.lru_cache(maxsize=1024)
+def _holders(raw: bytes, dtype: DType, lanes: int) -> Mapping[int, int]:
+    values = np.frombuffer(raw, dtype).tolist()
     holders: dict[int, int] = {}
-    while lanes:
-        first = lane_list(lanes)[0]
-        holders[values.item(first)] = alike = lane_bits(values == values[first]) & lanes
-        lanes &= ~alike
+    for lane in lane_list(lanes):
+        holders[values[lane]] = holders.get(values[lane], 0) | 1 << lane
     return holders

@@ -37,9 +37,10 @@ class Instruction:
     member_mask: Callable[["Warp"], Array] | None
     is_aligned: bool
     needs_every_lane: bool
-    is_plain: bool  # no guard, member mask or alignment
+    is_plain: bool  # no guard, member mask, alignment or stretch
     successors: list[int] | None  # where a branch can go
     origin: Site
+    stretch: Callable[["Warp"], int] | None = None  # runs it and some that follow in a whole warp; gives the next
 
     @property
     def lines(self) -> tuple[tuple[str, int], ...]:

@@ -19,7 +19,7 @@ from blackwell_cts.model.checks.log import Site, Text, message
 from blackwell_cts.model.checks.ordering import Clock, Exports
 from blackwell_cts.model.checks.timeline import Timeline
 from blackwell_cts.model.machine.async_groups import AsyncGroups
-from blackwell_cts.model.machine.lanes import ALL_LANES, WARP_SIZE, lane_bits, lane_flags, lane_list
+from blackwell_cts.model.machine.lanes import ALL_LANES, WARP_SIZE, lane_bits, lane_flags, lane_list, lanes_by_value
 from blackwell_cts.model.machine.program import EXIT, Instruction, Wait
 from blackwell_cts.model.machine.tensor_core_state import TmemLoad, WgmmaState
 
@@ -164,6 +164,9 @@ class Warp:
             pc += 1
             if instruction.is_plain:
                 outcome = instruction.step(self)
+            elif instruction.stretch and lanes == ALL_LANES:
+                pc = instruction.stretch(self)
+                continue
             elif not (chosen := lanes & lane_bits(instruction.guard(self)) if instruction.guard else lanes):
                 continue
             else:
@@ -235,9 +238,9 @@ class Warp:
 
     def members(self, masks: Array) -> int:
         """All the lanes that the active lanes' member masks name."""
-        members = 0
-        for mask in set(self.pick(masks).tolist()):
-            holders = lane_bits(masks == mask) & self.active
+        members, holders_of = 0, lanes_by_value(masks, self.active)
+        for mask in set(holders_of):
+            holders = holders_of[mask]
             if holders != mask & self.active:
                 self.fault(
                     "member-mask", f"lanes {holders:#010x} give the mask {mask:#010x}, which does not match them"

@@ -95,11 +95,11 @@ def _store(type, letter, offset):
     return f"st.global.b{width(type)} [sink+{offset}], {type}_{letter};"
 
 
-def run(device, forms, version="8.8"):
+def run(device, forms, version="8.8", blocks=COUNT // BLOCK):
     """The bits of every result, as a row of uint64 with an element for each thread."""
     operands = device.array([operand(*register) for register in registers("\n".join(forms), "abcdefghij")])
     results = device.array(np.zeros((len(results_of(forms)), COUNT), np.uint64))
     scratch = device.empty(16 * COUNT, np.uint8)
     module = device.load_ptx(kernel(forms, device.target, version))
-    module.kernel("forms").launch(operands, results, scratch, grid=COUNT // BLOCK, block=BLOCK)
+    module.kernel("forms").launch(operands, results, scratch, grid=blocks, block=BLOCK)
     return results.numpy()
