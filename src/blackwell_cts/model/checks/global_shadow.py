@@ -21,8 +21,8 @@ class GlobalShadow:
     ) -> None:
         """As `Shadow.record`, for rows of the buffer at these addresses."""
         per_page = _PAGE // width
-        first = rows.item(rows.argmin()) // per_page
-        if len(buffer) <= _PAGE or first == rows.item(rows.argmax()) // per_page:
+        first = rows.item(0) // per_page
+        if len(buffer) <= _PAGE or rows.item(rows.argmin()) // per_page == rows.item(rows.argmax()) // per_page:
             self._page(buffer, first, access).record(
                 access, rows - first * per_page if first else rows, width, unchanged
             )

@@ -2,7 +2,6 @@
 
 import bisect
 import functools
-import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 _GAP = 1 << 20  # between buffers, so that a stray access reaches no other
 _WIDEST = 128  # bytes in one access
 MAP_SIZE, MAP_ALIGNMENT = 128, 64  # of a tensor map
-_START_OF = operator.attrgetter("start")
 UNINITIALISED = 0xFF  # in each unwritten byte of shared or local memory: NaN in every float type that has one
 
 
@@ -44,6 +42,11 @@ class Memory:
     def addresses(self) -> range:
         return range(self.start, self.start + len(self.data))
 
+    @functools.cached_property
+    def next_start(self) -> int:
+        """Of the buffer that is allocated after it."""
+        return self.start + align_up(self.size, _GAP) + _GAP
+
     def __str__(self) -> str:
         origin = self.start - WINDOWS[self.space]
         return f"{self.space} memory from {origin + self.first:#x} to {origin + self.size:#x}"
@@ -54,13 +57,19 @@ class GlobalMemory:
 
     def __init__(self) -> None:
         self.buffers: list[Memory] = []
+        self._starts: list[int] = []
         self.map_fences = MapFences()
         self._next = GLOBAL_START
 
     def allocate(self, size: int) -> Memory:
         self.buffers.append(Memory.new("global", self._next, size))
-        self._next += align_up(size, _GAP) + _GAP
+        self._starts.append(self._next)
+        self._next = self.buffers[-1].next_start
         return self.buffers[-1]
+
+    def free_all_but(self, kept: set[Memory]) -> None:
+        self.buffers = [buffer for buffer in self.buffers if buffer in kept]
+        self._starts = [buffer.start for buffer in self.buffers]
 
     def possible_tensor_maps(self, addresses: range) -> Iterator[tuple[int, bytes]]:
         """The address and contents of each place, in part of a buffer, that starts as a map does: with an address."""
@@ -77,6 +86,6 @@ class GlobalMemory:
         return GLOBAL_START <= address < self._next
 
     def nearest(self, address: int) -> Memory | None:
-        index = bisect.bisect(self.buffers, address + _GAP // 2, key=_START_OF)
+        index = bisect.bisect(self._starts, address + _GAP // 2)
         buffer = self.buffers[index - 1] if index else None
-        return buffer if buffer and address < buffer.start + align_up(buffer.size, _GAP) + _GAP // 2 else None
+        return buffer if buffer and address < buffer.next_start - _GAP // 2 else None

@@ -4,7 +4,7 @@ https://docs.nvidia.com/cuda/parallel-thread-execution/#tcgen05-shared-memory-de
 """
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class SmemDescriptor:
         ):
             if broken:
                 warp.fault("illegal-instruction", f"in the shared-memory descriptor {word:#018x}, {rule}")
-        return replace(_common_fields(word, _TCGEN05_SWIZZLES[mode]), lbo_is_address=bool(is_absolute))
+        return _common_fields(word, _TCGEN05_SWIZZLES[mode], bool(is_absolute))
 
     def has_k_major_layout(self, row_bytes: int) -> bool:
         """Whether the ISA, CUTLASS or a measurement says where such rows lie."""
@@ -78,9 +78,10 @@ class SmemDescriptor:
         return block.span(warp, _chunk_offsets(self, rows, depth, size, mn_major), CHUNK)
 
 
-def _common_fields(word: int, swizzle: str) -> SmemDescriptor:
+@functools.lru_cache(maxsize=1024)
+def _common_fields(word: int, swizzle: str, lbo_is_address: bool = False) -> SmemDescriptor:
     start, lbo, sbo = (CHUNK * field.of(word) for field in (_START, _LBO, _SBO))
-    return SmemDescriptor(start, lbo, sbo, _BASE_OFFSET.of(word), swizzle)
+    return SmemDescriptor(start, lbo, sbo, _BASE_OFFSET.of(word), swizzle, lbo_is_address)
 
 
 @functools.lru_cache(maxsize=1024)
