@@ -138,7 +138,7 @@ class Access:
 
     def is_released_to(self, warp: Accessor) -> bool:
         """Whether a warp of another cluster has seen a release that covers it, perhaps without acquiring that."""
-        observed = warp.timeline.clock.far.get(OBSERVED, 0)
+        observed = warp.timeline.clock.far_in(OBSERVED)
         return bool(observed) and self.precedes(warp, clock=Clock(far={VISIBLE: observed}))
 
 

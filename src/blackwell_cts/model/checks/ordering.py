@@ -5,7 +5,7 @@ that one thread issues. A clock says how far along each timeline its holder know
 because the ISA's fences each order something different.
 
 Agents are numbered within their cluster, so a clock does not grow with the grid. What it knows of other clusters is
-a set of their releases, one bit each.
+a set of their releases.
 """
 
 import enum
@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blackwell_cts.formats import Array
+from blackwell_cts.model.checks.release_sets import NO_RELEASES, ReleaseSet
 
 TCGEN05_FENCED = 0  # has happened, and its warp then executed tcgen05.fence::before_thread_sync, or a commit
 EXECUTED = 1  # has happened; any synchronisation within a cluster carries this, even a relaxed one
@@ -27,7 +28,7 @@ MAP_RELEASED = (6, 7, 8)  # and a releasing one for tensor maps, of at least eac
 INIT_FENCED = 9  # and a fence that covers mbarrier.init
 FLUSHED = 10  # and a releasing fence of at least .cluster scope, or among other clusters' releases of .gpu scope
 OBSERVED = 11  # only of other clusters' releases: a relaxed read has seen them, and a fence can now acquire them
-PRIMARY_ENDED = 12  # only among other clusters' releases, as one bit: a griddepcontrol.wait has returned
+PRIMARY_ENDED = 12  # only among other clusters' releases, as any set: a griddepcontrol.wait has returned
 _VIEWS = 11
 _GROWTH = 16  # agents that a clock makes room for at a time
 
@@ -57,9 +58,9 @@ class Stamp(NamedTuple):
 class Clock:
     __slots__ = ("far", "times")
 
-    def __init__(self, times: Array | None = None, far: dict[int, int] | None = None) -> None:
+    def __init__(self, times: Array | None = None, far: dict[int, ReleaseSet] | None = None) -> None:
         self.times = np.zeros((_VIEWS, _GROWTH), np.int32) if times is None else times
-        self.far = far or {}  # by view, the bits of the releases at .gpu scope; replaced, never changed in place
+        self.far = far or {}  # by view, the releases at .gpu scope; replaced, never changed in place
 
     def copy(self) -> "Clock":
         return Clock(self.times.copy(), self.far)
@@ -77,7 +78,7 @@ class Clock:
     def learn(self, stamp: Stamp, *views: int) -> None:
         self._widen(stamp.agent + 1)
         for view in views:
-            self.times[view, stamp.agent] = max(stamp.time, self.times[view, stamp.agent])
+            self.times[view, stamp.agent] = max(stamp.time, self.times.item(view, stamp.agent))
 
     def join(self, other: "Clock", views: slice | None = None) -> None:
         """Learn all that `other` knows, or only some views of its own cluster."""
@@ -86,17 +87,21 @@ class Clock:
         mine = self.times[views or slice(None), :agents]
         np.maximum(mine, other.times[views] if views else other.times, out=mine)
         if other.far and other.far is not self.far and not views:
-            self.far = self.far | {view: bits | self.far.get(view, 0) for view, bits in other.far.items()}
+            self.far = self.far | {view: releases | self.far_in(view) for view, releases in other.far.items()}
 
     def fence(self, *views: int) -> None:
         """Everything that has happened is now behind these fences."""
-        self.times[list(views)] = self.times[EXECUTED]
+        for view in views:
+            self.times[view] = self.times[EXECUTED]
         if self.far:
-            self.far = self.far | dict.fromkeys(views, self.far.get(VISIBLE, 0))
+            self.far = self.far | dict.fromkeys(views, self.far_in(VISIBLE))
 
-    def add_far(self, view: int, bits: int) -> None:
-        if bits:
-            self.far = self.far | {view: self.far.get(view, 0) | bits}
+    def far_in(self, view: int) -> ReleaseSet:
+        return self.far.get(view, NO_RELEASES)
+
+    def add_far(self, view: int, releases: ReleaseSet) -> None:
+        if releases:
+            self.far = self.far | {view: self.far_in(view) | releases}
 
     def flushed(self) -> "Clock":
         """The part of what it knows that some thread's fence has already released."""
@@ -104,38 +109,39 @@ class Clock:
 
     def _widen(self, agents: int) -> None:
         if (missing := agents - self.times.shape[1]) > 0:
-            self.times = np.pad(self.times, ((0, 0), (0, math.ceil(missing / _GROWTH) * _GROWTH)))
+            room = np.zeros((_VIEWS, math.ceil(missing / _GROWTH) * _GROWTH), np.int32)
+            self.times = np.concatenate((self.times, room), axis=1)
 
 
 class Exports:
     """One cluster's releases at .gpu scope: all that other clusters can know of it."""
 
-    def __init__(self, new_bit: Callable[[], int]) -> None:
-        self._new_bit = new_bit  # numbers the releases of the whole grid
-        self.releases: list[tuple[int, Clock]] = []  # each one's bit, and what it knew of this cluster
+    def __init__(self, new_number: Callable[[], int]) -> None:
+        self._new_number = new_number  # among the releases of the whole grid
+        self.releases: list[tuple[int, Clock]] = []  # each one's number, and what it knew of this cluster
         self.is_of_primary = False  # whether its grid has run, and a dependent grid is running
         self.partial_releases: dict[int, dict[int, Array]] = {}  # by agent, as each warp's `LaneOrder` has them
 
     def add(self, released: Clock) -> Clock:
         """Note a release. Returns what a warp of any cluster learns by acquiring it."""
-        bit = self._new_bit()
-        self.releases.append((bit, Clock(released.times.copy())))
-        return Clock(far=released.far | {VISIBLE: released.far.get(VISIBLE, 0) | 1 << bit})
+        number = self._new_number()
+        self.releases.append((number, Clock(released.times.copy())))
+        return Clock(far=released.far | {VISIBLE: released.far_in(VISIBLE) | ReleaseSet.of(number)})
 
     def reach(self, clock: Clock, stamp: Stamp, view: int, first: int) -> bool:
         """Whether `clock` knows an event of this cluster through one of the releases from the `first` on."""
-        acquired = clock.far.get(VISIBLE, 0)
-        fenced_since = clock.far.get(view, 0) if view > SCOPED else 0
+        acquired = clock.far_in(VISIBLE)
+        fenced_since = clock.far_in(view) if view > SCOPED else NO_RELEASES
         for index in range(first, len(self.releases)):
-            bit, released = self.releases[index]
-            if acquired >> bit & 1 and released.knows(stamp, EXECUTED if fenced_since >> bit & 1 else view):
+            number, released = self.releases[index]
+            if number in acquired and released.knows(stamp, EXECUTED if number in fenced_since else view):
                 return True
         return False
 
     def times_acquired(self, clock: Clock, stamp: Stamp, first: int) -> Iterator[int]:
         """The time of an event's agent at each release, from the `first` on, through which `clock` knows it."""
-        acquired = clock.far.get(VISIBLE, 0)
+        acquired = clock.far_in(VISIBLE)
         for index in range(first, len(self.releases)):
-            bit, released = self.releases[index]
-            if acquired >> bit & 1 and released.knows(stamp):
+            number, released = self.releases[index]
+            if number in acquired and released.knows(stamp):
                 yield released.time_of(stamp.agent)

@@ -61,7 +61,7 @@ class Timeline:
         """
         if semantics.releases and semantics.scope is Scope.GPU:
             return self._exports.add(self.clock)
-        if not (flushed := self.clock.far.get(ordering.FLUSHED)):
+        if not (flushed := self.clock.far_in(ordering.FLUSHED)):
             return None
         exported = Clock(far=self._exported_at_fence.far)
         exported.add_far(ordering.VISIBLE, flushed)
@@ -82,7 +82,8 @@ class Timeline:
         self.clock.join(released, None if acquires else ordering.RELAXED_VIEWS)
         if not acquires:
             self._awaiting_fence.setdefault(reach, Clock()).join(released)
-            self.clock.add_far(ordering.OBSERVED, released.far.get(ordering.VISIBLE, 0) if reach is Scope.GPU else 0)
+            if reach is Scope.GPU:
+                self.clock.add_far(ordering.OBSERVED, released.far_in(ordering.VISIBLE))
         view, level = (ordering.VISIBLE, SYNCHRONISED) if acquires else (ordering.EXECUTED, CONVERGED)
         self.lane_order.acquire(lanes, released.time_of(self.now.agent, view), level, not self.live & ~lanes)
 
@@ -106,7 +107,7 @@ class Timeline:
             if reach <= scope:
                 self.acquire(observed, lanes)
         if scope is Scope.GPU:
-            self.clock.add_far(ordering.VISIBLE, self.clock.far.get(ordering.OBSERVED, 0))
+            self.clock.add_far(ordering.VISIBLE, self.clock.far_in(ordering.OBSERVED))
 
     def _fence_release(self, lanes: int, scope: Scope) -> None:
         """Have later relaxed writes release everything so far."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from blackwell_cts.model.checks.ordering import PRIMARY_ENDED, Clock
+from blackwell_cts.model.checks.release_sets import ReleaseSet
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.machine.lanes import lane_bits
 from blackwell_cts.model.machine.program import EXIT, Jump, Step, Wait
@@ -91,6 +92,6 @@ def griddepcontrol(op: Op) -> Step:
 
     def step(warp: Warp) -> None:
         if waits and warp.grid.launch.is_dependent:
-            warp.timeline.acquire(Clock(far={PRIMARY_ENDED: 1}), warp.active)
+            warp.timeline.acquire(Clock(far={PRIMARY_ENDED: ReleaseSet.of(0)}), warp.active)
 
     return step
