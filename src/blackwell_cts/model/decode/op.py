@@ -101,7 +101,7 @@ class Op:
         self.read: tuple[int, ...] = ()  # registers
         self.written: tuple[int, ...] = ()
         self.copied: list[int] | None = None  # the registers that it reads, if it only moves values
-        self.wgmma_registers: list[int] = []
+        self.wgmma_registers: Sequence[int] = ()
         self.cas_expects: Sequence[int] = ()  # the registers that an atom.cas compares with memory
         self.guard: int | None = None  # the register of its predicate
 

@@ -24,7 +24,7 @@ def mma_async(op: Op) -> Step:
     in_registers = isinstance(op.operands[1], Vector)
     d_registers = [op.symbols.register(item) for item in op.items(0) if isinstance(item, Register)]
     a_registers = [op.source(item, "b32") for item in op.items(1)] if in_registers else []
-    op.wgmma_registers = d_registers + [
+    op.wgmma_registers = claimed = d_registers + [
         op.symbols.register(it) for it in op.items(1) if in_registers and isinstance(it, Register)
     ]
     a_descriptor, b_descriptor = op.uniform(2 if in_registers else 1, "u64"), op.uniform(2, "u64")
@@ -38,7 +38,7 @@ def mma_async(op: Op) -> Step:
     )
 
     def step(warp: Warp) -> None:
-        access = wgmma.issue(warp, op.wgmma_registers)
+        access = wgmma.issue(warp, claimed)
         if in_registers:
             a = wgmma.a_from_registers(mma, np.array([read(warp) for read in a_registers]))
         else:

@@ -40,7 +40,8 @@ class Fragment:
         lanes, columns = FRAGMENTS[shape](threads, np.arange(registers)[:, None])
         if packed:
             columns = 2 * columns
-        columns = columns + threads // 16 * half_offset
+        if shape == "16x32bx2":
+            columns = columns + threads // 16 * half_offset
         if packed:
             lanes, columns = lanes[..., None], columns[..., None] + np.arange(2)
         self._lanes, self._columns, self._packed = lanes, columns, packed
