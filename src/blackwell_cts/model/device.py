@@ -46,7 +46,7 @@ class ModelDevice(Device):
         return self._memory.allocate(size).start
 
     def _release(self) -> None:
-        self._memory.free_all_but({memory for module in self._modules.values() for memory in module.globals})
+        self._memory.free_all_but([memory for module in self._modules.values() for memory in module.globals])
 
     def _bytes(self, address: int, size: int) -> Array:
         memory = self._memory.nearest(address)

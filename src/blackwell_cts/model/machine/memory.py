@@ -67,8 +67,9 @@ class GlobalMemory:
         self._next = self.buffers[-1].next_start
         return self.buffers[-1]
 
-    def free_all_but(self, kept: set[Memory]) -> None:
-        self.buffers = [buffer for buffer in self.buffers if buffer in kept]
+    def free_all_but(self, kept: list[Memory]) -> None:
+        """`kept` are in the order in which they were allocated."""
+        self.buffers = kept
         self._starts = [buffer.start for buffer in self.buffers]
 
     def possible_tensor_maps(self, addresses: range) -> Iterator[tuple[int, bytes]]:
