@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from blackwell_cts import KernelFault, UnusableEnvironment, open_device
-from blackwell_cts.formats import Array, bits
+from blackwell_cts.arrays import Array, bits
 from blackwell_cts.paths import CONFORMANCE
 from blackwell_cts.reference.mma import DTYPES
 

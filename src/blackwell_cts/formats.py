@@ -3,9 +3,7 @@
 import ml_dtypes
 import numpy as np
 
-from blackwell_cts.arrays import Array as Array
-from blackwell_cts.arrays import DType as DType
-from blackwell_cts.arrays import bits as bits
+from blackwell_cts.arrays import DType
 
 uint8: DType = np.dtype(np.uint8)
 uint16: DType = np.dtype(np.uint16)

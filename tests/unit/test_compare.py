@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from blackwell_cts.arrays import bits
 from blackwell_cts.compare import Mismatch, assert_same_bits, assert_within, recording
-from blackwell_cts.formats import bfloat16, bits, e4m3
+from blackwell_cts.formats import bfloat16, e4m3
 
 NAN, INF = np.nan, np.inf
 

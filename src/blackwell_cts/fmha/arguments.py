@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from blackwell_cts.formats import Array, bfloat16, e4m3, float16, float32
+from blackwell_cts.arrays import Array
+from blackwell_cts.formats import bfloat16, e4m3, float16, float32
 
 TILE_KEYS = {64: 128, 128: 128, 256: 64}  # for each head dim
 PAGE_SIZES = range(16, 257, 16)

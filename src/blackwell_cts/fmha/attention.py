@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blackwell_cts import arch
+from blackwell_cts.arrays import Array
 from blackwell_cts.device import Buffer, Device, Kernel
 from blackwell_cts.every_sm import for_one_launch, launch_on_every_sm, per_sm
 from blackwell_cts.every_sm.arguments import UNUSED, FramedArgument
 from blackwell_cts.fmha import arguments, maps, tiling
 from blackwell_cts.fmha.arguments import TILE_KEYS
-from blackwell_cts.formats import Array, bfloat16, e4m3, float32
+from blackwell_cts.formats import bfloat16, e4m3, float32
 from blackwell_cts.tensor_map import TensorMap
 
 _MERGE_THREADS = 128

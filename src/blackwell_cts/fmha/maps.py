@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.device import Buffer, Device
 from blackwell_cts.fmha import arguments, strided
 from blackwell_cts.fmha.tiling import Tiling
-from blackwell_cts.formats import Array
 from blackwell_cts.tensor_map import TensorMap, element_type
 
 _WIDEST_SWIZZLE = 128

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from blackwell_cts.arrays import Array, bits
 from blackwell_cts.device import Buffer, Device
-from blackwell_cts.formats import Array, bits
 
 _LARGEST_GAP = 1 << 20  # bytes between slices that are cheaper to copy than to step over
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 
 TILE_QUERIES = 128
 

@@ -10,9 +10,9 @@ import weakref
 import numpy as np
 
 from blackwell_cts import tensor_map_rules
+from blackwell_cts.arrays import Array
 from blackwell_cts.device import Device, DeviceInfo, Kernel, Module, Primary
 from blackwell_cts.device.signature import Launch
-from blackwell_cts.formats import Array
 from blackwell_cts.model import instructions  # noqa: F401  (registers the decoders)
 from blackwell_cts.model.checks.log import FindingLog
 from blackwell_cts.model.decode.module import LoadedModule

@@ -8,6 +8,8 @@ import pytest
 from blackwell_cts.plugin import workers
 from blackwell_cts.plugin.session import SESSION
 
+_GC_THRESHOLDS = (100_000, 50, 100)  # cases make many objects but few cycles
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
@@ -20,6 +22,7 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(*_GC_THRESHOLDS)
         gc.enable()
 
 

@@ -8,7 +8,8 @@ Every step before the last is exact in float64.
 import ml_dtypes
 import numpy as np
 
-from blackwell_cts.formats import Array, DType, bits, float16, float32, float64
+from blackwell_cts.arrays import Array, DType, bits
+from blackwell_cts.formats import float16, float32, float64
 
 TF32_DROPPED_BITS = 13  # the low bits of a float32, which tf32 does not have
 

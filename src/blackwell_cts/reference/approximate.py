@@ -6,7 +6,8 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 
-from blackwell_cts.formats import Array, DType, bfloat16, float16, float32
+from blackwell_cts.arrays import Array, DType
+from blackwell_cts.formats import bfloat16, float16, float32
 from blackwell_cts.reference.arithmetic import flushed
 
 _ELEMENTS = {"f32": float32, "f16": float16, "bf16": bfloat16}

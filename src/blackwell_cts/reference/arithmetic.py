@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 
 _UNIT = -298  # the exponent of the integers' unit, which is the square of the smallest subnormal
 _SMALLEST, _SMALLEST_NORMAL = -149, -126  # exponents

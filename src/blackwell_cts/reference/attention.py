@@ -9,7 +9,8 @@ import ml_dtypes
 import numpy as np
 
 from blackwell_cts import once
-from blackwell_cts.formats import Array, DType, bfloat16, e4m3
+from blackwell_cts.arrays import Array, DType
+from blackwell_cts.formats import bfloat16, e4m3
 
 ROUNDED = 2.0**-24  # the relative error of a float32 operation that rounds to nearest
 TRUNCATED = 2.0**-23  # of a tensor core's addition, whose rounding the ISA leaves open

@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from blackwell_cts import once
-from blackwell_cts.formats import Array, DType, float32, float64
+from blackwell_cts.arrays import Array, DType
+from blackwell_cts.formats import float32, float64
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@
 
 import numpy as np
 
-from blackwell_cts.formats import Array, uint8, uint16, uint32
+from blackwell_cts.arrays import Array
+from blackwell_cts.formats import uint8, uint16, uint32
 
 _PACKED_BITS = {"b8x16.b6x16_p32": 6, "b8x16.b4x16_p64": 4, "s8.s4": 4}
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from blackwell_cts import formats
+from blackwell_cts.arrays import Array, DType, bits
 from blackwell_cts.descriptors import ZeroColumnMask
-from blackwell_cts.formats import Array, DType
 
 # By the ISA's names.
 DTYPES: dict[str, DType] = {
@@ -72,6 +72,6 @@ def tiled_scales(scales: Array) -> Array:
     rows r, r + 32, r + 64 and r + 96.
     """
     rows, count = scales.shape
-    padded = np.pad(formats.bits(scales), [(0, -rows % 128), (0, -count % 4)])
+    padded = np.pad(bits(scales), [(0, -rows % 128), (0, -count % 4)])
     tiles = padded.reshape(len(padded) // 128, 4, 32, -1, 4).transpose(0, 3, 2, 1, 4)
     return np.ascontiguousarray(tiles).reshape(*tiles.shape[:2], 512)

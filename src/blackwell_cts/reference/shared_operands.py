@@ -3,8 +3,9 @@
 import ml_dtypes
 import numpy as np
 
+from blackwell_cts.arrays import Array, DType, bits
 from blackwell_cts.descriptors import SharedDescriptor
-from blackwell_cts.formats import Array, DType, bits, uint8
+from blackwell_cts.formats import uint8
 
 # The contiguous bytes in one row of a swizzle atom.
 SPANS = {"NONE": 16, "32B": 32, "64B": 64, "128B": 128, "128B_ATOM_32B": 128}

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.reference.tma_values import Image, converted, fill, pack_sixes, reduce
 from blackwell_cts.tensor_map import ELEMENT_BITS, Im2col, Im2colWide, MapFields, Tiled
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from blackwell_cts import formats
-from blackwell_cts.formats import Array, bits
+from blackwell_cts.arrays import Array, bits
 from blackwell_cts.reference.accumulation import TF32_DROPPED_BITS
 
 NUMBERS = {

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blackwell_cts.formats import Array, uint8, uint16, uint32
+from blackwell_cts.arrays import Array
+from blackwell_cts.formats import uint8, uint16, uint32
 
 LANES = 128
 COLUMNS = 512

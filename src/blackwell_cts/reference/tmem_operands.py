@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.descriptors import InstructionDescriptor
-from blackwell_cts.formats import Array, uint32
+from blackwell_cts.formats import uint32
 
 LANES = 128
 

@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from blackwell_cts import formats
-from blackwell_cts.formats import Array, DType, bits
+from blackwell_cts.arrays import Array, DType, bits
 from blackwell_cts.reference import mma
 
 N = 8

@@ -5,9 +5,10 @@ Its layouts in SMEM are those of `shared_operands`.
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.bit_fields import BitField, pack
 from blackwell_cts.descriptors import SharedDescriptor
-from blackwell_cts.formats import Array, uint32
+from blackwell_cts.formats import uint32
 
 FP8_KEPT_BITS = 13  # fraction bits, of each term of an fp8 sum and of its fp32 result, as measured on Hopper
 

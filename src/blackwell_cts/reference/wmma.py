@@ -5,7 +5,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from blackwell_cts.formats import Array, float64, uint8
+from blackwell_cts.arrays import Array
+from blackwell_cts.formats import float64, uint8
 
 
 def lines(matrix: Array, layout: str, bits: int) -> Array:

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from blackwell_cts.arrays import bits
 from blackwell_cts.compare import assert_same_bits, note_reading
-from blackwell_cts.formats import bfloat16, bits, float32
+from blackwell_cts.formats import bfloat16, float32
 from blackwell_cts.marks import cases, marked, needs, provisional, spec
 from blackwell_cts.reference.convert import S2F6_STEPS, convert, decode
 

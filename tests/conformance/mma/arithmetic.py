@@ -3,7 +3,8 @@
 import ml_dtypes
 import numpy as np
 
-from blackwell_cts.formats import bits, float64
+from blackwell_cts.arrays import bits
+from blackwell_cts.formats import float64
 from blackwell_cts.reference import accumulation
 from blackwell_cts.reference.mma import DTYPES, expand_sparse
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from blackwell_cts.arrays import bits
 from blackwell_cts.descriptors import SharedDescriptor
-from blackwell_cts.formats import bits, e2m1, uint8, uint32
+from blackwell_cts.formats import e2m1, uint8, uint32
 from blackwell_cts.reference import shared_operands, tmem_operands
 from blackwell_cts.reference.shared_operands import SPANS, element_bits, pack_rows
 from blackwell_cts.reference.tmem import LANE_STRIDE

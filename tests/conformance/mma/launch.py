@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.compare import assert_same_bits
 from blackwell_cts.every_sm import launch_on_every_sm, per_sm
-from blackwell_cts.formats import Array, uint32
+from blackwell_cts.formats import uint32
 from blackwell_cts.reference.mma import DTYPES
 
 from .form_tables import form_list

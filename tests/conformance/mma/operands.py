@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blackwell_cts.formats import Array, float32, float64
+from blackwell_cts.arrays import Array
+from blackwell_cts.formats import float32, float64
 from blackwell_cts.reference import mma
 from blackwell_cts.reference.shared_operands import element_bits
 

@@ -4,8 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from blackwell_cts.arrays import bits
 from blackwell_cts.compare import assert_same_bits, assert_within
-from blackwell_cts.formats import bits
 from blackwell_cts.marks import cases, needs, provisional, spec
 from blackwell_cts.reference.accumulation import accumulate
 

@@ -4,7 +4,8 @@ import ml_dtypes
 import numpy as np
 
 from blackwell_cts import once
-from blackwell_cts.formats import bits, float64
+from blackwell_cts.arrays import bits
+from blackwell_cts.formats import float64
 from blackwell_cts.reference.accumulation import truncate_to_tf32
 from blackwell_cts.reference.mma import DTYPES
 

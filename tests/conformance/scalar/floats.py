@@ -3,8 +3,8 @@
 import ml_dtypes
 import numpy as np
 
+from blackwell_cts.arrays import bits
 from blackwell_cts.compare import assert_same_bits
-from blackwell_cts.formats import bits
 
 
 def edges(dtype):

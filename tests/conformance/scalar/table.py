@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
+from blackwell_cts.arrays import bits
 from blackwell_cts.every_sm import launch_on_every_sm, per_sm
-from blackwell_cts.formats import bits
 
 
 def prepare(device, instructions, operands, dtype, where=None):

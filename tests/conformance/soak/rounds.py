@@ -6,9 +6,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from blackwell_cts.arrays import bits
 from blackwell_cts.compare import assert_same_bits, repeating
 from blackwell_cts.every_sm import SmsDisagree
-from blackwell_cts.formats import bits
 
 _PROGRESS_SECONDS = 5
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from blackwell_cts import Buffer, fmha
+from blackwell_cts.arrays import Array, bits
 from blackwell_cts.compare import assert_same_bits, assert_within
 from blackwell_cts.every_sm import launch_on_every_sm, per_sm
-from blackwell_cts.formats import Array, bfloat16, bits, float32, uint32, uint64
+from blackwell_cts.formats import bfloat16, float32, uint32, uint64
 from blackwell_cts.reference.attention import attend
 from blackwell_cts.reference.convert import convert
 

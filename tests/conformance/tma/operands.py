@@ -4,8 +4,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from blackwell_cts.arrays import bits
 from blackwell_cts.compare import assert_within, note_reading
-from blackwell_cts.formats import bits
 from blackwell_cts.marks import marked
 from blackwell_cts.reference.tma_values import NUMBERS, flushed, reduce
 

@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from blackwell_cts.formats import bits, float32
+from blackwell_cts.arrays import bits
+from blackwell_cts.formats import float32
 from blackwell_cts.reference.arithmetic import extreme, rounded
 from conformance.scalar import test_arithmetic as arithmetic
 from conformance.scalar import test_extremes as extremes

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from blackwell_cts.arrays import bits
 from blackwell_cts.descriptors import SharedDescriptor, ZeroColumnMask
-from blackwell_cts.formats import bfloat16, bits, e2m1, e2m3, e4m3, float16, float32, ue8m0
+from blackwell_cts.formats import bfloat16, e2m1, e2m3, e4m3, float16, float32, ue8m0
 from blackwell_cts.reference import mma
 from blackwell_cts.reference.accumulation import accumulate, accumulate_fp4
 from blackwell_cts.reference.shared_operands import addresses, pack_rows

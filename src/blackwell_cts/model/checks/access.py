@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn, Protocol, TypeAlias
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks.findings import Cause
 from blackwell_cts.model.checks.log import Site, Text
 from blackwell_cts.model.checks.ordering import EXECUTED, OBSERVED, VISIBLE, Clock, Exports, Scope, Stamp

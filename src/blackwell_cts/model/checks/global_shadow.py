@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks.access import GENERIC_PROXY, Access
 from blackwell_cts.model.checks.shadow import Shadow
 

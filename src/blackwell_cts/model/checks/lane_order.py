@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 
 _LANES = 32
 _BITS = np.arange(_LANES)

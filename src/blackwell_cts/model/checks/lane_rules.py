@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Footprint, Unit, Verdict
 from blackwell_cts.model.checks.lane_order import CONVERGED, SYNCHRONISED, flags

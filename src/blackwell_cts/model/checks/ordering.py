@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks.release_sets import NO_RELEASES, ReleaseSet
 
 TCGEN05_FENCED = 0  # has happened, and its warp then executed tcgen05.fence::before_thread_sync, or a commit

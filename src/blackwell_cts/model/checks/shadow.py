@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks import causes, dependent_grids, hazards, lane_rules, memory_rules
 from blackwell_cts.model.checks.access import Access, Unit, Verdict
 from blackwell_cts.model.checks.findings import Cause

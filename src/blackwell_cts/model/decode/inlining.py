@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.decode.layout import Layout, Places
 from blackwell_cts.model.machine.addresses import SHARED_START, align_up
 from blackwell_cts.model.machine.lanes import WARP_SIZE

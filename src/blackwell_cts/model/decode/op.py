@@ -9,9 +9,9 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.device.signature import MAX_CLUSTER_BLOCKS
 from blackwell_cts.errors import UnsupportedInstruction
-from blackwell_cts.formats import Array
 from blackwell_cts.model.decode.registers import (
     Reader,
     Writer,

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.machine.lanes import WARP_SIZE
 from blackwell_cts.model.machine.warp import Warp
 from blackwell_cts.model.numerics.types import TYPES

@@ -1,6 +1,6 @@
 """What sets the 256-bit vectors of ld and st apart: they may have sinks, and are for global memory alone."""
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.decode.op import Op
 from blackwell_cts.model.decode.registers import Reader
 from blackwell_cts.model.machine.span import check_global

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.decode.elementwise import elementwise
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.instructions.floating import (

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array, bits, int8, int64, uint32, uint64
+from blackwell_cts.arrays import Array, bits
+from blackwell_cts.formats import int8, int64, uint32, uint64
 from blackwell_cts.model.decode.elementwise import elementwise
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.instructions.integer import SCALARS

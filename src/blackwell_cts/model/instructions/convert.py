@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array, DType, bits, int64, uint32
+from blackwell_cts.arrays import Array, DType, bits
+from blackwell_cts.formats import int64, uint32
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.instructions import convert_packed
 from blackwell_cts.model.machine.program import Step

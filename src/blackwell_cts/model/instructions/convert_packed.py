@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.decode.op import Op
 from blackwell_cts.model.decode.registers import Reader
 from blackwell_cts.model.machine.program import Step

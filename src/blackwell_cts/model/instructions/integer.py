@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array, bits, int32, int64
+from blackwell_cts.arrays import Array, bits
+from blackwell_cts.formats import int32, int64
 from blackwell_cts.model.decode.elementwise import elementwise
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.machine.program import Step

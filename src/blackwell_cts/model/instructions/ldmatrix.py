@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.decode.operands import take_packed_width, take_space, vector_source
 from blackwell_cts.model.machine.lanes import WARP_SIZE

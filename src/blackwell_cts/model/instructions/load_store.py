@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Excuse, Strong, Unit, reach
 from blackwell_cts.model.checks.lane_rules import racing_lanes

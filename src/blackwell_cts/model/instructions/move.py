@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.decode.operands import SPACES
 from blackwell_cts.model.machine.addresses import CTA_RANK, WINDOW_SIZE, WINDOWS

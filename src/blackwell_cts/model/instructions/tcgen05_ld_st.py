@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.machine.async_result import AsyncResult
 from blackwell_cts.model.machine.program import Step

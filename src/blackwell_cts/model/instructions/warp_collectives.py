@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array, int32, uint16, uint32
+from blackwell_cts.arrays import Array
+from blackwell_cts.formats import int32, uint16, uint32
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.decode.registers import Reader, Writer
 from blackwell_cts.model.machine.lanes import ALL_LANES, LANE_IDS, WARP_SIZE, lane_bits, lane_flags

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.errors import UnsupportedInstruction
-from blackwell_cts.formats import Array, uint8
+from blackwell_cts.formats import uint8
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.decode.operands import take_space, vector_source
 from blackwell_cts.model.machine.lanes import WARP_SIZE

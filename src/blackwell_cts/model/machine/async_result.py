@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from blackwell_cts.formats import Array, DType
+from blackwell_cts.arrays import Array, DType
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks.access import Strong, Unit
 from blackwell_cts.model.checks.ordering import Scope, Semantics
 from blackwell_cts.model.machine.span import Span

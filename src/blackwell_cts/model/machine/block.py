@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.device.signature import Dim3
-from blackwell_cts.formats import Array
 from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Unit
 from blackwell_cts.model.checks.map_fences import Acquire

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from blackwell_cts import arch
+from blackwell_cts.arrays import Array
 from blackwell_cts.device.signature import PORTABLE_CLUSTER_BLOCKS, Dim3, Launch
 from blackwell_cts.errors import ClusterTooLarge, KernelFault, LaunchError, UnsupportedInstruction
-from blackwell_cts.formats import Array
 from blackwell_cts.model.checks.findings import ADVICE
 from blackwell_cts.model.checks.global_shadow import GlobalShadow
 from blackwell_cts.model.checks.log import FindingLog

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from blackwell_cts.formats import Array, DType
+from blackwell_cts.arrays import Array, DType
 
 WARP_SIZE = 32
 ALL_LANES = 0xFFFFFFFF

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks import causes, ordering
 from blackwell_cts.model.checks.access import Access, Unit
 from blackwell_cts.model.checks.ordering import Clock, Scope, Semantics, Stamp

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks.map_fences import MapFences
 from blackwell_cts.model.machine.addresses import GLOBAL_START, WINDOWS, align_up
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blackwell_cts.formats import Array, DType
+from blackwell_cts.arrays import Array, DType
 from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Footprint, Strong, Unit
 from blackwell_cts.model.machine.addresses import CTA_RANK, WINDOW_SIZE, WINDOWS

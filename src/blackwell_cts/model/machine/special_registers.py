@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import TypeAlias
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.machine.addresses import SHARED_START
 from blackwell_cts.model.machine.lanes import LANE_IDS, WARP_SIZE
 from blackwell_cts.model.machine.warp import Warp

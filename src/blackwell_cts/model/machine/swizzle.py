@@ -1,6 +1,6 @@
 """SMEM swizzles, which TMA and the tensor cores both apply to finished addresses."""
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 
 _LINE_SHIFT = 7  # a line has 128 bytes
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.bit_fields import BitField
 from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Excuse, Unit

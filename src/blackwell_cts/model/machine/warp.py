@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.errors import KernelFault
-from blackwell_cts.formats import Array
 from blackwell_cts.model.checks.findings import ADVICE, Cause
 from blackwell_cts.model.checks.lane_order import CONVERGED, SYNCHRONISED
 from blackwell_cts.model.checks.log import Site, Text, message

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.numerics.flags import all_set, any_set
 from blackwell_cts.model.numerics.floats import F16, F32, F64, FLOATS
 from blackwell_cts.model.numerics.types import TYPES

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array, int32, uint8
+from blackwell_cts.arrays import Array
+from blackwell_cts.formats import int32, uint8
 
 LOGIC: dict[str, np.ufunc] = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
 _REVERSED_BYTES = np.packbits(np.unpackbits(np.arange(256, dtype=uint8)), bitorder="little")

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array, DType, bits, float32, float64, uint64
+from blackwell_cts.arrays import Array, DType, bits
+from blackwell_cts.formats import float32, float64, uint64
 from blackwell_cts.model.numerics.floats import F32, F64, TF32, Float, rectified, widened
 from blackwell_cts.model.numerics.functions import Function, then
 from blackwell_cts.model.numerics.rounding import round_fractions, sum_to_odd

@@ -1,6 +1,6 @@
 """Tests of arrays of bools. For a warp's 32 lanes, numpy's own take ten times as long."""
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 
 
 def any_set(flags: Array) -> bool:

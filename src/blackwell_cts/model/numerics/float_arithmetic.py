@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array, bits, float32, float64
+from blackwell_cts.arrays import Array, bits
+from blackwell_cts.formats import float32, float64
 from blackwell_cts.model.numerics.flags import any_set
 from blackwell_cts.model.numerics.floats import F32, F64, F64_QUIET_BIT, OUT_OF_BOUNDS_NAN, Float, widened
 from blackwell_cts.model.numerics.functions import Function

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from blackwell_cts import formats
-from blackwell_cts.formats import Array, DType, float64
+from blackwell_cts.arrays import Array, DType
+from blackwell_cts.formats import float64
 from blackwell_cts.model.numerics.flags import any_set
 
 TO_INTEGER: dict[str, Callable[[Array], Array]] = {

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array, bits, float32, int8, ue8m0, uint8, uint16
+from blackwell_cts.arrays import Array, bits
+from blackwell_cts.formats import float32, int8, ue8m0, uint8, uint16
 from blackwell_cts.model.numerics.bit_operations import reversed_bits
 from blackwell_cts.model.numerics.floats import FLOATS, widened
 

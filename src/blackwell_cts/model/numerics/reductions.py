@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from blackwell_cts.formats import Array, bits
+from blackwell_cts.arrays import Array, bits
 from blackwell_cts.model.numerics.bit_operations import LOGIC
 from blackwell_cts.model.numerics.floats import F32, F64, F64_QUIET_BIT
 

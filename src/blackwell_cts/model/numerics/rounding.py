@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from blackwell_cts.formats import Array, bits
+from blackwell_cts.arrays import Array, bits
 
 
 def signed_sum(a: Array, b: Array, mode: str) -> Array:

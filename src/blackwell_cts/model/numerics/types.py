@@ -3,7 +3,7 @@
 import numpy as np
 
 from blackwell_cts import formats
-from blackwell_cts.formats import Array, DType
+from blackwell_cts.arrays import Array, DType
 from blackwell_cts.model.numerics.floats import FLOATS
 
 # Packed and narrow float types are carried as unsigned integers of their register's width.

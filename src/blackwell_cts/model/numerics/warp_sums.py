@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from blackwell_cts.formats import Array, bits, float16, float32, float64
+from blackwell_cts.arrays import Array, bits
+from blackwell_cts.formats import float16, float32, float64
 from blackwell_cts.model.numerics.accumulate import Factor, multiply_accumulate
 from blackwell_cts.model.numerics.float_arithmetic import operation, with_payloads
 from blackwell_cts.model.numerics.floats import F64, FLOATS

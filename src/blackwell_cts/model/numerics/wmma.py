@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from blackwell_cts.formats import Array, bits, float16, float32, float64, int8, uint8, uint16, uint32
+from blackwell_cts.arrays import Array, bits
+from blackwell_cts.formats import float16, float32, float64, int8, uint8, uint16, uint32
 from blackwell_cts.model.numerics.accumulate import Factor, multiply_accumulate
 from blackwell_cts.model.numerics.float_arithmetic import operation, with_payloads
 from blackwell_cts.model.numerics.floats import F16, F64

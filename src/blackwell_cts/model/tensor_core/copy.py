@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.errors import UnsupportedInstruction
-from blackwell_cts.formats import Array
 from blackwell_cts.model.machine.block import Block
 from blackwell_cts.model.machine.tmem import split_address
 from blackwell_cts.model.tensor_core.datapath import padding_below

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.machine.tmem import LANES
 from blackwell_cts.model.tensor_core import sparsity
 from blackwell_cts.model.tensor_core.instruction_descriptor import Mma

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Unit
 from blackwell_cts.model.machine.lanes import WARP_SIZE

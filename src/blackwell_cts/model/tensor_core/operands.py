@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.errors import UnsupportedInstruction
-from blackwell_cts.formats import Array
 from blackwell_cts.model.checks.access import Access, Excuse
 from blackwell_cts.model.machine.block import Block
 from blackwell_cts.model.machine.tmem import split_address

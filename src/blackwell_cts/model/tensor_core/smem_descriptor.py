@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blackwell_cts import arch
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.bit_fields import BitField
 from blackwell_cts.model.machine.block import Block
 from blackwell_cts.model.machine.span import Span

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 
 ASCENDING = (0b0100, 0b1000, 0b1100, 0b1001, 0b1101, 0b1110)
 IN_ANY_ORDER = (*ASCENDING, 0b0001, 0b0010, 0b0011, 0b0110, 0b0111, 0b1011)

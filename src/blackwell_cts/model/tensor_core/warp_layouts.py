@@ -6,7 +6,7 @@ have a leading axis of products, and B's is of its transpose. Each names the lis
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 
 
 def unpacked(registers: Array, width: int) -> Array:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.machine.warp import Warp
 from blackwell_cts.model.numerics.accumulate import Factor
 from blackwell_cts.model.tensor_core import mma, sparsity, warp_layouts

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from blackwell_cts.arrays import Array
 from blackwell_cts.errors import UnsupportedInstruction
-from blackwell_cts.formats import Array
 from blackwell_cts.model.checks.access import Access, Unit
 from blackwell_cts.model.machine.async_result import AsyncResult
 from blackwell_cts.model.machine.tensor_core_state import WARPGROUP

@@ -5,7 +5,7 @@ https://docs.nvidia.com/cuda/parallel-thread-execution/#tcgen05-zero-column-mask
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.bit_fields import BitField
 from blackwell_cts.model.machine.tmem import LANES
 from blackwell_cts.model.tensor_core.instruction_descriptor import Mma

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.machine.swizzle import span_of, swizzled
 from blackwell_cts.model.numerics.conversions import tf32_ties_to_even
 from blackwell_cts.model.numerics.floats import OUT_OF_BOUNDS_NAN

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks.access import Access, Unit
 from blackwell_cts.model.checks.map_fences import Acquire
 from blackwell_cts.model.checks.ordering import Scope

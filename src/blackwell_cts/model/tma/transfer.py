@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks.access import Access, Strong, Unit
 from blackwell_cts.model.checks.ordering import Scope
 from blackwell_cts.model.machine.block import Block

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blackwell_cts.formats import Array
+from blackwell_cts.arrays import Array
 from blackwell_cts.model.tma.descriptor import slice_bytes
 from blackwell_cts.tensor_map import Im2col, Im2colWide, MapFields, Tiled
 

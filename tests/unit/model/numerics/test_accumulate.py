@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from blackwell_cts.arrays import bits
 from blackwell_cts.compare import assert_same_bits
-from blackwell_cts.formats import bits
 from blackwell_cts.model.numerics.accumulate import Factor, multiply_accumulate
 from blackwell_cts.reference import accumulation
 from blackwell_cts.reference.mma import DTYPES

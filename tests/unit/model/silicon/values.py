@@ -5,7 +5,8 @@ import hashlib
 
 import numpy as np
 
-from blackwell_cts.formats import bfloat16, bits
+from blackwell_cts.arrays import bits
+from blackwell_cts.formats import bfloat16
 
 EDGES = 40
 COUNT = 3072

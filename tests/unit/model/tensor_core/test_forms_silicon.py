@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from blackwell_cts import open_device
+from blackwell_cts.arrays import bits
 from blackwell_cts.compare import assert_same_bits
-from blackwell_cts.formats import bits
 from conformance.mma import test_wmma, wgmma_program, wmma
 from conformance.mma.operands import Operands
 from conformance.mma.saturation import near_the_limits

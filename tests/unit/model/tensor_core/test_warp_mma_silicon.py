@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from blackwell_cts import open_device
+from blackwell_cts.arrays import bits
 from blackwell_cts.compare import assert_same_bits
-from blackwell_cts.formats import bits
 from blackwell_cts.reference.warp_mma import DTYPES, Form
 from conformance.mma.warp_launch import multiply
 from conformance.mma.warp_values import drawn

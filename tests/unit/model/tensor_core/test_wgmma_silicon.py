@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from blackwell_cts import open_device
+from blackwell_cts.arrays import bits
 from blackwell_cts.compare import assert_same_bits
-from blackwell_cts.formats import bits
 from blackwell_cts.reference.accumulation import accumulate
 from blackwell_cts.reference.mma import DTYPES
 from conformance.mma.wgmma import multiply
