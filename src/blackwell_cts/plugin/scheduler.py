@@ -115,7 +115,8 @@ class Scheduler:
 
     def remove_node(self, node: Worker) -> str | None:
         """Returns the test that it crashed on, if any. Its other tests go back."""
-        self.nodes.remove(node)
+        if node in self.nodes:  # it may have died before it was ready
+            self.nodes.remove(node)
         for workers in self._workers_of_gpu.values():
             if node in workers:
                 workers.remove(node)

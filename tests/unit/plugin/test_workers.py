@@ -211,6 +211,15 @@ def test_a_killed_worker_is_the_hosts_fault_and_the_cases_that_it_leaves_are_rep
     assert list(project.column("outcomes").values()) == ["passed", "blocked", "not run"]
 
 
+def test_a_worker_that_dies_before_it_is_ready_is_replaced(project, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # this test may itself be in a worker
+    project.machine("sm_100a", "sm_100a")
+    project.write(STEPS)
+    project.write("if os.environ.get('PYTEST_XDIST_WORKER') == 'gw1': os._exit(1)", "dies.py")
+    output, _ = project.start("-p", "dies", "-n2").communicate(timeout=120)
+    assert "PASS: sm_100a (2 GPUs): 24 passed" in output
+
+
 STALLS = """
     @cases(step=range(4))
     def test_case(device, step):
