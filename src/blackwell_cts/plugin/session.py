@@ -37,6 +37,10 @@ class Session:
         self.waivers: list[Waiver] = []
 
     def read_waivers(self) -> None:
+        """Only the controller reads the file, which may be a pipe."""
+        if self._from_controller:
+            self.waivers = [Waiver(**waiver) for waiver in self._from_controller["waivers"]]
+            return
         try:
             self.waivers = read_waivers(self.option.waivers) if self.option.waivers else []
         except WaiverError as error:
@@ -48,8 +52,12 @@ class Session:
 
     def inform_worker(self, workerinput: dict[str, Any], own_devices: list[str]) -> None:
         """Workers are told the devices, so that the driver is asked once."""
-        told = {"choice": asdict(self.choice), "own_devices": own_devices, "shared": str(self.shared.folder)}
-        workerinput[_WORKER_INPUT] = told
+        workerinput[_WORKER_INPUT] = {
+            "choice": asdict(self.choice),
+            "own_devices": own_devices,
+            "shared": str(self.shared.folder),
+            "waivers": [asdict(waiver) for waiver in self.waivers],
+        }
 
     @cached_property
     def choice(self) -> DeviceChoice:

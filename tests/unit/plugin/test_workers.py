@@ -220,6 +220,16 @@ def test_a_worker_that_dies_before_it_is_ready_is_replaced(project, monkeypatch)
     assert "PASS: sm_100a (2 GPUs): 24 passed" in output
 
 
+def test_waivers_from_a_pipe_reach_the_workers(project):
+    project.machine("sm_100a")
+    project.write(STEPS + "; assert step")
+    reading, writing = os.pipe()
+    with open(reading):
+        with open(writing, "w") as pipe:
+            pipe.write('[[waiver]]\ncases = "*[step=0]"\nreason = "known"')
+        project.run("-n1", f"--waivers=/dev/fd/{reading}").stdout.fnmatch_lines(["PASS*1 waived*"])
+
+
 STALLS = """
     @cases(step=range(4))
     def test_case(device, step):
