@@ -75,5 +75,6 @@ class Teams:
 
 
 def may_favour_a_gpu(config: pytest.Config) -> bool:
-    """Whether the selection names a GPU. Every worker must then collect for all, to find the case and to help."""
-    return any("gpu" in text for text in (config.option.keyword, *(path.partition("::")[2] for path in config.args)))
+    """Whether the selection may be of one GPU's cases. Every worker must then collect for all, to find them."""
+    names = (config.option.keyword, *(path.partition("::")[2] for path in config.args))
+    return config.getoption("lf", False) or any("gpu" in name for name in names)

@@ -230,6 +230,14 @@ def test_waivers_from_a_pipe_reach_the_workers(project):
         project.run("-n1", f"--waivers=/dev/fd/{reading}").stdout.fnmatch_lines(["PASS*1 waived*"])
 
 
+def test_last_failed_runs_nothing_on_a_gpu_that_had_no_failure(project):
+    project.machine("sm_100a", "sm_100a")
+    project.write(STEPS + "; assert (device.info.name, step) != ('gpu:1', 2)")
+    with_the_cache = "--override-ini=addopts="
+    project.run(with_the_cache, "-n0").assert_outcomes(passed=23, failed=1)
+    project.run(with_the_cache, "-n2", "--lf").assert_outcomes(failed=1)
+
+
 STALLS = """
     @cases(step=range(4))
     def test_case(device, step):
