@@ -13,7 +13,8 @@ ON_A_LARGE_GPU, ON_A_SMALL_GPU = 8, 4  # each worker's context takes memory
 LARGE_GPU_SMS = 100
 _ON_THE_MODEL = 16
 _LISTINGS = ("help", "markers", "cacheshow", "collectonly", "showfixtures", "show_fixtures_per_test", "setupplan")
-_NEED_THE_TERMINAL = ("usepdb", "trace", "setupshow", "setuponly", "stepwise", "log_cli_level")
+_NEED_THE_TERMINAL = ("usepdb", "trace", "setupshow", "setuponly", "log_cli_level")
+_SET_THE_ORDER = ("failedfirst", "newfirst", "stepwise", "stepwise_skip", "stepwise_reset")
 
 
 def only_lists(config: pytest.Config) -> bool:
@@ -33,7 +34,8 @@ def is_left_to_us(config: pytest.Config) -> bool:
     has_xdist = "numprocesses" in option
     if not has_xdist or option["numprocesses"] is not None or option["tx"] or option["dist"] != "no":
         return False
-    return not (only_lists(config) or option["capture"] == "no" or any(map(option.get, _NEED_THE_TERMINAL)))
+    shows_output = option.get("capture") not in ("fd", "sys")
+    return not (shows_output or any(map(option.get, _LISTINGS + _NEED_THE_TERMINAL + _SET_THE_ORDER)))
 
 
 def default_count(devices: Sequence[DeviceInfo], config: pytest.Config) -> int:

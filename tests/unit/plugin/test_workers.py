@@ -238,6 +238,12 @@ def test_last_failed_runs_nothing_on_a_gpu_that_had_no_failure(project):
     project.run(with_the_cache, "-n2", "--lf").assert_outcomes(failed=1)
 
 
+@pytest.mark.parametrize("argument", ["-pno:capture", "--capture=tee-sys", "--ff", "--nf", "--sw-skip", "--sw-reset"])
+def test_an_option_that_workers_would_defeat_keeps_the_run_in_one_process(pytester, argument):
+    assert workers.is_left_to_us(pytester.parseconfig())
+    assert not workers.is_left_to_us(pytester.parseconfig(argument))
+
+
 STALLS = """
     @cases(step=range(4))
     def test_case(device, step):
