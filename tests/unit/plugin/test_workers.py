@@ -244,6 +244,20 @@ def test_an_option_that_workers_would_defeat_keeps_the_run_in_one_process(pytest
     assert not workers.is_left_to_us(pytester.parseconfig(argument))
 
 
+def test_a_usage_error_that_only_one_team_meets_ends_the_run(project):
+    project.machine("sm_100a", "sm_90a")
+    project.write("""
+        pytestmark = []
+        time.sleep(os.environ["PYTEST_XDIST_WORKER"] == "gw1")
+
+        @needs("tcgen05")
+        def test_without_a_grade(device): device.work()
+    """)
+    process = project.start("-n2")
+    assert "must state a grade" in process.communicate(timeout=120)[0]
+    assert process.returncode == pytest.ExitCode.USAGE_ERROR
+
+
 STALLS = """
     @cases(step=range(4))
     def test_case(device, step):
