@@ -25,6 +25,8 @@ class Distribution:
             return
         if count := workers.default_count(self._cts.choice.devices, self._config):
             self._option.numprocesses, self._option.dist, self._option.tx = count, "load", ["popen"] * count
+            # xdist makes this folder. pytest's default outlasts the run, and may belong to another user.
+            self._option.basetemp = self._option.basetemp or str(self._cts.shared.folder / "pytest")
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session

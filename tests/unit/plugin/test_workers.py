@@ -14,6 +14,7 @@ from blackwell_cts.plugin import session, workers
 from ..gpu.fake_driver import is_alive
 
 STEPS = "@cases(step=range(12))\ndef test_case(device, step): device.work()"
+AS_COMMAND = "import blackwell_cts.plugin.session as s\ns.COMMAND_PLUGIN = 'unit.plugin.machine'"
 
 
 def test_an_exclusive_case_has_its_gpu_alone_and_contexts_are_bounded(project):
@@ -143,7 +144,7 @@ def test_the_command_starts_workers_unless_told_otherwise(project, monkeypatch, 
 def test_the_command_opens_a_gpu_during_collection_only_if_it_will_need_it(project, arguments, openings):
     project.machine("sm_100a")
     project.write("@needs('wgmma')\ndef test_case(device): pass\ntime.sleep(0.5)")
-    project.write("import blackwell_cts.plugin.session as s\ns.COMMAND_PLUGIN = 'unit.plugin.machine'", "as_command.py")
+    project.write(AS_COMMAND, "as_command.py")
     (project.path / "opened.log").touch()
     project.start("-p", "as_command", "-o", "testpaths=suite", *arguments).communicate(timeout=120)
     assert len(project.openings()) == openings
@@ -256,6 +257,15 @@ def test_a_usage_error_that_only_one_team_meets_ends_the_run(project):
     process = project.start("-n2")
     assert "must state a grade" in process.communicate(timeout=120)[0]
     assert process.returncode == pytest.ExitCode.USAGE_ERROR
+
+
+def test_the_commands_workers_need_nothing_of_pytests_temporary_folder(project, monkeypatch):
+    project.machine("sm_100a", "sm_100a", exclusive=True)
+    project.write(STEPS)
+    project.write(AS_COMMAND, "as_command.py")
+    monkeypatch.setenv("PYTEST_DEBUG_TEMPROOT", "/dev/null")
+    output, _ = project.start("-p", "as_command").communicate(timeout=120)
+    assert "PASS: sm_100a (2 GPUs): 24 passed" in output
 
 
 STALLS = """
