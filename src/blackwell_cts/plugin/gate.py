@@ -3,6 +3,7 @@
 import contextlib
 import os
 import platform
+import signal
 import time
 from collections.abc import Generator
 from dataclasses import replace
@@ -58,6 +59,14 @@ class Gate:
         self._files.claim_folder(self._run(Plan(), interrupted=True))
         if self._is_gate or cts.is_command:
             self._files.empty_named_xml()
+        if self._files.folder or cts.is_command:
+            self._stop_cleanly_on_signals()
+
+    def _stop_cleanly_on_signals(self) -> None:
+        """Slurm, CI runners and a closed terminal stop a job with these, which should end it as Ctrl-C does."""
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                self._cts.cleanup.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
 
     @property
     def _is_gate(self) -> bool:

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import os
-import signal
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -46,10 +45,6 @@ class ReportFiles:
             self.write_progress(unfinished)
         except OSError as error:
             pytest.exit(f"{Status.UNUSABLE.word}: the report could not be written: {error}", Status.UNUSABLE.exit_code)
-        # Slurm, CI runners and a closed terminal stop a job with these, which should leave a report as Ctrl-C does.
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                self._cleanup.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
 
     def divert_pytest_xml(self) -> None:
         """pytest writes to memory instead, where there is always room, and `write` adds the verdict."""

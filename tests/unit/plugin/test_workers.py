@@ -11,7 +11,7 @@ import pytest
 from blackwell_cts.device import DeviceInfo
 from blackwell_cts.plugin import session, workers
 
-from ..gpu.fake_driver import is_alive
+from ..gpu.fake_driver import eventually, is_alive
 
 STEPS = "@cases(step=range(12))\ndef test_case(device, step): device.work()"
 AS_COMMAND = "import blackwell_cts.plugin.session as s\ns.COMMAND_PLUGIN = 'unit.plugin.machine'"
@@ -289,3 +289,15 @@ def test_a_stopped_run_leaves_a_report_of_what_did_not_run_and_no_process(projec
     )
     assert "INCOMPLETE" in (project.path / "out/report.html").read_text()
     assert not is_alive((project.path / "stalled").read_text())
+
+
+def test_a_terminated_command_leaves_no_temporary_folder_even_without_a_report(project, monkeypatch, tmp_path):
+    project.write(STALLS)
+    project.write(AS_COMMAND, "as_command.py")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    process = project.start("-p", "as_command", "--device=model", "-n1")
+    assert eventually((project.path / "stalled").exists, seconds=60)
+    os.killpg(process.pid, signal.SIGTERM)
+    process.communicate(timeout=120)
+    assert process.returncode == pytest.ExitCode.INTERRUPTED
+    assert not list(tmp_path.glob("blackwell-cts-*"))
