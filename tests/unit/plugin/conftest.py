@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import blackwell_cts.fmha  # noqa: F401  pytester unloads what a run imports, and ml_dtypes cannot be loaded twice
 from blackwell_cts import paths
 
 _IMPORTS = """\
