@@ -30,6 +30,7 @@ class Run:
     seconds: float  # of the whole command
     cpu_seconds: float  # of all its processes
     pytest_cpu_seconds: float  # without those that hold the GPUs' contexts, which spin while they wait
+    controller_cpu_seconds: float  # which no number of workers can shorten
     peak_gib: float  # of its largest process
     cases: int  # that were not skipped
     case_seconds: float  # from the first case's body to the last case's end, so without collection and the context
@@ -80,6 +81,7 @@ def timed(command: list[str], path: list[Path], environment: dict[str, str], onl
         seconds,
         usage.ru_utime + usage.ru_stime,
         sum(each["cpu_seconds"] for each in times.values()),
+        times["controller"]["cpu_seconds"],
         usage.ru_maxrss / 2**20,
         times["controller"]["cases"],
         times["controller"]["case_seconds"],
@@ -90,7 +92,8 @@ def timed(command: list[str], path: list[Path], environment: dict[str, str], onl
 def show(what: str, run: Run) -> None:
     print(
         f"  {what:<38}{run.cases:7,} cases {run.seconds:7.2f} s  CPU {run.cpu_seconds:6.1f} s "
-        f"({run.pytest_cpu_seconds:.1f} in pytest)  {run.peak_gib:.2f} GiB",
+        f"({run.pytest_cpu_seconds:.1f} in pytest, {run.controller_cpu_seconds:.1f} in its controller)  "
+        f"{run.peak_gib:.2f} GiB",
         flush=True,
     )
 

@@ -8,7 +8,7 @@ cases, since each holds a context on it.
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pytest
 
@@ -41,6 +41,22 @@ class Batch:
     seconds_each: float = 0.0  # a guess, from its worker's recent tests
 
 
+class Rank(NamedTuple):
+    """A worker takes the batch for which this is least."""
+
+    # It keeps to its GPU while that has cases, then helps the least served one, then takes the rest.
+    is_new_to_worker: bool
+    needs_no_gpu: bool
+    workers_on_its_gpu: int
+    lateness: tuple[bool, ...]
+    shares_its_gpu: bool  # exclusive cases go early, while the other workers have much to do on the host
+    # It splits another's batch only if none is free, and then the longest.
+    is_taken: bool
+    minus_seconds_left: float
+    is_light: bool  # so that the run does not end on a heavy case
+    starts_of_its_source: int  # so that like GPUs do not all wait for the same compiles and references
+
+
 @dataclass
 class Progress:
     """One worker's."""
@@ -58,7 +74,7 @@ class Scheduler:
         """`gpus` has the most workers that each may have."""
         self.nodes: list[Worker] = []
         self._session = session
-        self._workers_expected = workers
+        self._collections_awaited = workers
         self._gpus = gpus
         self._plan = plan
         self._progress: dict[Worker, Progress] = {}
@@ -69,7 +85,7 @@ class Scheduler:
 
     @property
     def collection_is_completed(self) -> bool:
-        return self._workers_expected <= 0
+        return self._collections_awaited == 0
 
     @property
     def tests_finished(self) -> bool:
@@ -90,7 +106,7 @@ class Scheduler:
             tests.append((node_id, seen[node_id]))
             seen[node_id] += 1
         self._progress[node] = Progress(tests, {test: index for index, test in enumerate(tests)})
-        self._workers_expected -= 1
+        self._collections_awaited = max(self._collections_awaited - 1, 0)  # a later one is a replacement's
 
     def schedule(self) -> None:
         """Called once all the workers have collected, and again for each replacement."""
@@ -123,7 +139,7 @@ class Scheduler:
         if not (progress := self._progress.pop(node, None)):
             return None
         if not self.collection_is_completed:  # its replacement must collect in its place
-            self._workers_expected += 1
+            self._collections_awaited += 1
         if not progress.sent:
             return None
         (crashed_on, _), *unstarted = (progress.collection[index] for index in progress.sent)
@@ -160,7 +176,7 @@ class Scheduler:
         allowed = [batch for batch in self._batches if self._may_take(worker, batch)]
         if not allowed:
             return None
-        batch = min(allowed, key=lambda batch: self._preference(worker, batch))
+        batch = min(allowed, key=lambda batch: self._rank(worker, batch))
         if batch.is_taken:
             later_half = [batch.tests.pop() for _ in range((len(batch.tests) + 1) // 2)]
             batch = Batch(batch.kind, deque(reversed(later_half)))
@@ -182,17 +198,16 @@ class Scheduler:
             return False
         return worker in workers or len(workers) < self._gpus[gpu]
 
-    def _preference(self, worker: Worker, batch: Batch) -> tuple[object, ...]:
-        """The least is taken."""
+    def _rank(self, worker: Worker, batch: Batch) -> Rank:
         kind, workers = batch.kind, self._workers_of_gpu[batch.kind.device]
-        return (
-            # A worker keeps to its GPU while that has cases, then helps the least served one, then takes the rest.
-            (worker not in workers, kind.device not in self._gpus, len(workers)),
-            kind.lateness,
-            not kind.exclusive,  # early, while the other workers have much to do on the host
-            batch.is_taken,
-            -len(batch.tests) * batch.seconds_each,
-            not kind.heavy,  # so that the run does not end on a long case
-            # Like GPUs start on different files, so that they do not wait for the same compiles and references.
-            self._starts_of_source[kind.source],
+        return Rank(
+            is_new_to_worker=worker not in workers,
+            needs_no_gpu=kind.device not in self._gpus,
+            workers_on_its_gpu=len(workers),
+            lateness=kind.lateness,
+            shares_its_gpu=not kind.exclusive,
+            is_taken=batch.is_taken,
+            minus_seconds_left=-len(batch.tests) * batch.seconds_each,
+            is_light=not kind.heavy,
+            starts_of_its_source=self._starts_of_source[kind.source],
         )

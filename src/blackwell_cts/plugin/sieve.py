@@ -20,7 +20,7 @@ from blackwell_cts.plugin.traits import PLAIN_MARKERS, lacking, markers_in, need
 Row: TypeAlias = Any  # what `pytest.param` gives
 
 
-class _Kind:
+class _Bunch:
     """The cases of one test that have the same marks: each takes a row from each of the groups."""
 
     def __init__(self, groups: Sequence[list[Row]], marks: list[pytest.Mark]) -> None:
@@ -63,31 +63,33 @@ class Sieve:
 
     def _sift(self, marks: list[pytest.Mark], tables: list[list[Row]]) -> list[list[Row]] | None:
         """The rows of each table that some wanted case takes, or None if no case is wanted. Counts the cases lost."""
-        kinds = [
-            _Kind(groups, [*marks, *(mark for rows in groups for mark in rows[0].marks)])
+        bunches = [
+            _Bunch(groups, [*marks, *(mark for rows in groups for mark in rows[0].marks)])
             for groups in itertools.product(*map(_grouped_by_marks, tables))
         ]
-        wanted = [kind for kind in kinds if not (self._is_unmarked(kind) or self._is_held_back(kind))]
-        kept = {id(row) for kind in wanted for rows in kind.groups for row in rows}
-        for kind in kinds:
-            if not wanted or any(id(rows[0]) not in kept for rows in kind.groups):
-                self._count(kind)
+        wanted = [bunch for bunch in bunches if not (self._is_unmarked(bunch) or self._is_held_back(bunch))]
+        kept = {id(row) for bunch in wanted for rows in bunch.groups for row in rows}
+        for bunch in bunches:
+            if not wanted or any(id(rows[0]) not in kept for rows in bunch.groups):
+                self._count(bunch)
         return [[row for row in rows if id(row) in kept] for rows in tables] if wanted else None
 
-    def _is_unmarked(self, kind: _Kind) -> bool:
+    def _is_unmarked(self, bunch: _Bunch) -> bool:
         """Whether -m deselects it."""
-        return bool(self._expression and not self._expression.evaluate(lambda name, /, **_: name in kind.markers))
+        return bool(self._expression and not self._expression.evaluate(lambda name, /, **_: name in bunch.markers))
 
-    def _is_held_back(self, kind: _Kind) -> bool:
-        return self._may_hold_back and all(self._left_out.missing_options(each, kind.markers) for each in self._devices)
+    def _is_held_back(self, bunch: _Bunch) -> bool:
+        return self._may_hold_back and all(
+            self._left_out.missing_options(each, bunch.markers) for each in self._devices
+        )
 
-    def _count(self, kind: _Kind) -> None:
-        cases, is_unmarked = math.prod(map(len, kind.groups)), self._is_unmarked(kind)
+    def _count(self, bunch: _Bunch) -> None:
+        cases, is_unmarked = math.prod(map(len, bunch.groups)), self._is_unmarked(bunch)
         for device in self._devices:
             if is_unmarked:
-                self._left_out.count_deselected(device, kind.markers, cases)
+                self._left_out.count_deselected(device, bunch.markers, cases)
             else:
-                self._left_out.count_held_back(device, kind.markers, lacking(device, needs_of(kind.marks)), cases)
+                self._left_out.count_held_back(device, bunch.markers, lacking(device, needs_of(bunch.marks)), cases)
 
 
 def can_sift(config: pytest.Config) -> bool:

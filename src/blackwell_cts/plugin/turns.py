@@ -23,7 +23,7 @@ class Turn:
             yield
         finally:
             self._is_exclusive = False
-            self.__exit__()
+            self._release()
 
     def __enter__(self) -> None:
         if self._is_held:
@@ -38,5 +38,8 @@ class Turn:
 
     def __exit__(self, *_: object) -> None:
         if not self._is_exclusive:
-            fcntl.flock(self._gpu_lock, fcntl.LOCK_UN)
-            self._is_held = False
+            self._release()
+
+    def _release(self) -> None:
+        fcntl.flock(self._gpu_lock, fcntl.LOCK_UN)
+        self._is_held = False

@@ -4,7 +4,7 @@ import pytest
 
 from blackwell_cts.marks import cases, marked, needs, provisional, spec
 
-from ..measurements import MEASURED_ARITHMETIC
+from ..measurements import MEASURED_ARITHMETIC, MEASURED_MOVES
 from ..mma.grades import COMPILERS
 from . import products, warp_products, workloads
 from .rounds import assert_steady
@@ -28,6 +28,7 @@ def test_tmem_never_changes_a_bit(device, soak, repeats):
 
 @spec("ptx", "tcgen05-instructions-tcgen05-cp")
 @needs("tcgen05")
+@MEASURED_MOVES
 def test_copies_to_tmem_never_change_a_bit(device, soak, repeats):
     assert_steady(soak, *(workloads.tmem_copies(device, seed, laps=repeats(200)) for seed in SEEDS))
 
