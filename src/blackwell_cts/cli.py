@@ -114,7 +114,7 @@ def _repro(arguments: list[str]) -> int:
 
 
 def _compare(arguments: list[str]) -> int:
-    from blackwell_cts.fleet import command  # only now, so that a run does not load msgspec
+    from blackwell_cts.fleet import command  # only now, so that a run does not load it
 
     return _show(*command.run(_Parser(prog="blackwell-cts compare"), arguments))
 
