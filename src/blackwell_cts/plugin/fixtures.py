@@ -67,8 +67,8 @@ def device(request: pytest.FixtureRequest, cts_device_info: DeviceInfo) -> Itera
         item.stash[HALTED] = True
         pytest.skip(f"{info.name} was lost" if halt.is_lost else f"{info.name} is unusable")
     opened = cts.open(info)
-    alone_if_exclusive = cts.turn(info).exclusive() if traits.exclusive else nullcontext()
-    with cts.sharing_work(), alone_if_exclusive:
+    is_exclusive = traits.exclusive and info.is_hardware
+    with cts.sharing_work(), cts.turn(info).during_case(exclusive=is_exclusive, in_suite=traits.in_suite):
         opened.strict = traits.in_suite or "strict_fences" in traits.markers
         opened.allow = frozenset(() if traits.in_suite else marker_arguments(item, "allow"))
         opened.every_sm = info.is_hardware or request.config.option.every_sm

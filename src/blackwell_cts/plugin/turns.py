@@ -2,7 +2,7 @@
 
 import fcntl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import IO
 
 
@@ -12,17 +12,20 @@ class Turn:
     def __init__(self, gpu_lock: IO[bytes], waiting_lock: IO[bytes]) -> None:
         self._gpu_lock = gpu_lock
         self._waiting_lock = waiting_lock
-        self._is_exclusive = False
-        self._is_held = False
+        self._is_exclusive = self._is_kept = self._is_held = False
 
     @contextmanager
-    def exclusive(self) -> Iterator[None]:
-        """Have the GPU alone, from the next exchange until this ends."""
-        self._is_exclusive = True
+    def during_case(self, *, exclusive: bool, in_suite: bool) -> Iterator[None]:
+        """An exclusive case keeps the turn, alone, from its first exchange.
+
+        Another project's test keeps it throughout, since it may also reach the GPU by other means.
+        """
+        self._is_exclusive, self._is_kept = exclusive, exclusive or not in_suite
         try:
-            yield
+            with nullcontext() if in_suite else self:
+                yield
         finally:
-            self._is_exclusive = False
+            self._is_exclusive = self._is_kept = False
             self._release()
 
     def __enter__(self) -> None:
@@ -37,7 +40,7 @@ class Turn:
             fcntl.flock(self._waiting_lock, fcntl.LOCK_UN)
 
     def __exit__(self, *_: object) -> None:
-        if not self._is_exclusive:
+        if not self._is_kept:
             self._release()
 
     def _release(self) -> None:

@@ -17,6 +17,13 @@ STEPS = "@cases(step=range(12))\ndef test_case(device, step): device.work()"
 AS_COMMAND = "import blackwell_cts.plugin.session as s\ns.COMMAND_PLUGIN = 'unit.plugin.machine'"
 
 
+def assert_alone(project, exclusive, steps):
+    """Each step has written when it had the GPU, and the first ones are exclusive."""
+    spans = [json.loads((project.path / f"{step}.json").read_text()) for step in range(steps)]
+    for start, end in spans[:exclusive]:
+        assert [span for span in spans if span[0] < end and start < span[1]] == [[start, end]]
+
+
 def test_an_exclusive_case_has_its_gpu_alone_and_contexts_are_bounded(project):
     project.machine("sm_100a")
     project.write("""
@@ -34,9 +41,22 @@ def test_an_exclusive_case_has_its_gpu_alone_and_contexts_are_bounded(project):
     """)
     assert project.run("-n3", "--workers-per-gpu=2").ret == 0
     assert project.openings() == ["gpu:0", "gpu:0"]
-    spans = [json.loads((project.path / f"{step}.json").read_text()) for step in range(44)]
-    for start, end in spans[:4]:
-        assert [span for span in spans if span[0] < end and start < span[1]] == [[start, end]]
+    assert_alone(project, exclusive=4, steps=44)
+
+
+def test_another_projects_exclusive_test_overlaps_no_part_of_its_other_tests(project):
+    project.machine("sm_100a")
+    source = """
+        @cases(step=[marked(n, pytest.mark.exclusive) if n < 3 else n for n in range(12)])
+        def test_case(device, step):
+            start = time.monotonic()
+            time.sleep(0.1)
+            Path(f"{step}.json").write_text(str([start, time.monotonic()]))
+            device.work()
+    """
+    project.write(source, "test_own.py")
+    assert project.run("-n2").ret == 0
+    assert_alone(project, exclusive=3, steps=12)
 
 
 def test_an_exclusive_case_need_not_wait_for_anothers_work_on_the_host(project):
