@@ -37,16 +37,20 @@ class ModelDevice(Device):
         self.shuffle: random.Random | None = None  # set it to interleave warps at random
         self._sms = [Sm(index) for index in range(sm_count)]
         self._memory = GlobalMemory()
+        self._to_release: list[Memory] = []  # buffers, and the variables of modules that are gone
         self._modules: weakref.WeakKeyDictionary[Module, LoadedModule] = weakref.WeakKeyDictionary()
 
     def close(self) -> None:
         self.release()
+        self._modules.clear()
 
     def _allocate(self, size: int, unmapped_after: bool) -> int:
-        return self._memory.allocate(size).start
+        self._to_release.append(buffer := self._memory.allocate(size))
+        return buffer.start
 
     def _release(self) -> None:
-        self._memory.free_all_but([memory for module in self._modules.values() for memory in module.globals])
+        while self._to_release:
+            self._memory.free(self._to_release.pop())
 
     def _bytes(self, address: int, size: int) -> Array:
         memory = self._memory.nearest(address)
@@ -69,7 +73,8 @@ class ModelDevice(Device):
 
     def _loaded(self, module: Module) -> LoadedModule:
         if module not in self._modules:
-            self._modules[module] = LoadedModule(module, self._memory)
+            loaded = self._modules[module] = LoadedModule(module, self._memory)
+            weakref.finalize(module, self._to_release.extend, loaded.globals)
         return self._modules[module]
 
     def _set_variable(self, module: Module, name: str, data: bytes) -> None:

@@ -67,10 +67,9 @@ class GlobalMemory:
         self._next = self.buffers[-1].next_start
         return self.buffers[-1]
 
-    def free_all_but(self, kept: list[Memory]) -> None:
-        """`kept` are in the order in which they were allocated."""
-        self.buffers = kept
-        self._starts = [buffer.start for buffer in self.buffers]
+    def free(self, buffer: Memory) -> None:
+        index = bisect.bisect_left(self._starts, buffer.start)
+        del self.buffers[index], self._starts[index]
 
     def possible_tensor_maps(self, addresses: range) -> Iterator[tuple[int, bytes]]:
         """The address and contents of each place, in part of a buffer, that starts as a map does: with an address."""
