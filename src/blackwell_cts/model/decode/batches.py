@@ -10,10 +10,9 @@ from collections.abc import Hashable, Iterator
 from types import SimpleNamespace
 from typing import cast
 
-import numpy as np
-
+from blackwell_cts.formats import uint8
 from blackwell_cts.model.decode.op import Op
-from blackwell_cts.model.decode.registers import Reader, register_reader
+from blackwell_cts.model.decode.registers import end_to_end
 from blackwell_cts.model.machine.lanes import WARP_SIZE
 from blackwell_cts.model.machine.program import Instruction, Step
 from blackwell_cts.model.machine.warp import Warp
@@ -77,29 +76,20 @@ def _in_dependence_order(ops: list[Op]) -> list[list[Op]]:
 
 def _form(op: Op) -> Hashable:
     """What two instructions have in common if either one's step can do the other's work."""
-    registers = _registers(op)
-    if len(registers) < len(op.operands):  # a constant has only 32 lanes
-        return op
-    return op.opcode, *(register.type for register in registers), *map(op.read.index, op.read)
-
-
-def _registers(op: Op) -> list[Register]:
-    return [operand for operand in op.operands if isinstance(operand, Register)]
+    types = (operand.type if isinstance(operand, Register) else None for operand in op.operands)
+    return op.opcode, *types, *map(op.read.index, op.read)
 
 
 def _side_by_side(ops: list[Op], first_step: Step) -> Step:
     results = [op.written[0] for op in ops]
-    readers: dict[int, list[Reader]] = {}  # for each source of the first instruction, that operand of them all
-    for sources in zip(*(_registers(op)[1:] for op in ops), strict=True):
-        indices = [op.symbols.register(source) for op, source in zip(ops, sources, strict=True)]
-        declared = sources[0].type
-        held = "f32" if declared == "b32" else declared  # any type of its size would do, but this seldom needs a view
-        readers[indices[0]] = [register_reader(index, declared, held) for index in indices]
+    # For each source of the first instruction, that source of them all.
+    sources = {indices[0]: indices for indices in zip(*(op.read for op in ops), strict=True)}
 
     def step(warp: Warp) -> None:
-        wide = {index: np.concatenate([read(warp) for read in column]) for index, column in readers.items()}
+        wide = {first: end_to_end(warp, indices, uint8) for first, indices in sources.items()}
         first_step(cast(Warp, SimpleNamespace(registers=wide, mask=None)))
-        for index, value in zip(results, wide[results[0]].reshape(-1, WARP_SIZE), strict=True):
-            warp.registers[index] = value
+        registers, values = warp.registers, wide[results[0]].reshape(-1, WARP_SIZE)
+        for row, index in enumerate(results):
+            registers[index] = values[row]
 
     return step

@@ -7,12 +7,14 @@ import numpy as np
 
 from blackwell_cts.arrays import Array
 from blackwell_cts.model.decode.layout import Layout, Places
+from blackwell_cts.model.decode.registers import constant
 from blackwell_cts.model.machine.addresses import SHARED_START, align_up
 from blackwell_cts.model.machine.lanes import WARP_SIZE
 from blackwell_cts.model.numerics.types import TYPES
 from blackwell_cts.model.ptx.call_chains import Location
 from blackwell_cts.model.ptx.syntax import (
     Function,
+    Immediate,
     Label,
     Name,
     Not,
@@ -38,11 +40,19 @@ class Frame:
     called_from: tuple[Location | None, ...] = ()
     labels: dict[Label, int] = field(default_factory=dict)
     registers: dict[Register, int] = field(default_factory=dict)
+    constants: dict[tuple[Immediate, str], int] = field(default_factory=dict)
 
     def register(self, register: Register) -> int:
         if (index := self.registers.get(register)) is None:
             index = self.registers[register] = len(self.kernel.initial_registers)
             self.kernel.initial_registers.append(_unwritten(register.type))
+        return index
+
+    def constant(self, immediate: Immediate, type: str) -> int:
+        """A register that starts with this value, and that nothing writes."""
+        if (index := self.constants.get((immediate, type))) is None:
+            index = self.constants[immediate, type] = len(self.kernel.initial_registers)
+            self.kernel.initial_registers.append(constant(immediate, type))
         return index
 
     def variable(self, variable: Variable) -> tuple[str, int]:

@@ -16,12 +16,13 @@ from blackwell_cts.model.decode.registers import (
     Reader,
     Writer,
     constant,
-    constant_reader,
+    end_to_end,
+    in_every_lane,
     register_reader,
     register_writer,
 )
 from blackwell_cts.model.machine.addresses import cluster_address
-from blackwell_cts.model.machine.lanes import ALL_LANES, WARP_SIZE, lanes_by_value
+from blackwell_cts.model.machine.lanes import ALL_LANES, lanes_by_value
 from blackwell_cts.model.machine.program import Step
 from blackwell_cts.model.machine.special_registers import SPECIAL_REGISTERS
 from blackwell_cts.model.machine.warp import Warp
@@ -78,6 +79,7 @@ class Symbols(Protocol):
     target: str
 
     def register(self, register: Register) -> int: ...
+    def constant(self, immediate: Immediate, type: str) -> int: ...
     def variable(self, variable: Variable) -> tuple[str, int]: ...
     def label(self, label: Label) -> int: ...
 
@@ -98,7 +100,7 @@ class Op:
         self.is_lanewise = False  # its step only computes each lane from the same lane, of however many
         self.successors: list[int] | None = None  # where a branch can go
         self.missing: tuple[str, ...] = ()  # the modifiers of which it needed one, and had none
-        self.read: tuple[int, ...] = ()  # registers
+        self.read: tuple[int, ...] = ()  # registers, those that hold constants too
         self.written: tuple[int, ...] = ()
         self.copied: list[int] | None = None  # the registers that it reads, if it only moves values
         self.wgmma_registers: Sequence[int] = ()
@@ -167,8 +169,17 @@ class Op:
             self.read += (index := self.symbols.register(operand),)
             return register_reader(index, operand.type, type)
         if isinstance(operand, Immediate):
-            return constant_reader(operand, type)
+            self.read += (index := self.symbols.constant(operand, type),)
+            return register_reader(index, type, type)
         return self._derived_source(operand, type)
+
+    def rows(self, operands: Sequence[Operand], type: str) -> Reader:
+        """As `source`, with a row for each operand."""
+        readers, dtype = [self.source(operand, type) for operand in operands], TYPES[type]
+        if all(isinstance(it, Register) and TYPES[it.type].itemsize == dtype.itemsize for it in operands):
+            indices = self.read[-len(operands) :]
+            return lambda warp: end_to_end(warp, indices, dtype).reshape(len(indices), -1)
+        return lambda warp: np.array([read(warp) for read in readers])
 
     def _derived_source(self, operand: Operand, type: str) -> Reader:
         match operand:
@@ -176,8 +187,8 @@ class Op:
                 plain = self.source(predicate, "pred")
                 return lambda warp: ~plain(warp)
             case Name(text) if text in SPECIAL_REGISTERS:
-                special, dtype = SPECIAL_REGISTERS[text], TYPES[type]
-                return lambda warp: np.full(WARP_SIZE, special(warp)).astype(dtype)
+                special = SPECIAL_REGISTERS[text]
+                return lambda warp: in_every_lane(special(warp), type)
             case Sum(base, offset):
                 origin, step = self.source(base, type), constant(Immediate(offset), type)
                 return lambda warp: origin(warp) + step

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
+from blackwell_cts.formats import uint8
 from blackwell_cts.model.checks.ordering import Scope, Semantics
 from blackwell_cts.model.decode.op import Op
 from blackwell_cts.model.decode.registers import Reader
@@ -49,8 +48,8 @@ def vector_source(op: Op, position: int | Operand, type: str) -> Reader:
     """Reads a register or a vector of them as a row of bytes for each active lane."""
     if SINK in op.items(position):
         raise op.unsupported("the sink _")
-    readers = [op.source(item, type) for item in op.items(position)]
-    return lambda warp: warp.pick(np.array([read(warp) for read in readers]).T.copy().view(np.uint8))
+    read = op.rows(op.items(position), type)
+    return lambda warp: warp.pick(read(warp).T.copy().view(uint8))
 
 
 def barrier_operand(op: Op, position: int, space: str) -> Callable[[Warp, int], MBarrier]:

@@ -1,12 +1,12 @@
 """Reading and writing a warp's registers, and constants. All the instructions that need the same one share it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
-from blackwell_cts.arrays import Array
+from blackwell_cts.arrays import Array, DType
 from blackwell_cts.model.machine.lanes import WARP_SIZE
 from blackwell_cts.model.machine.warp import Warp
 from blackwell_cts.model.numerics.types import TYPES
@@ -51,10 +51,10 @@ def register_writer(index: int, declared: str, type: str) -> Writer:
     return lambda warp, value: wide(warp, (value if value.itemsize == size else value.astype(dtype)).view(narrow))
 
 
-@functools.lru_cache(maxsize=_MOST_SHARED)
-def constant_reader(immediate: Immediate, type: str) -> Reader:
-    value = constant(immediate, type)
-    return lambda warp: value
+def end_to_end(warp: Warp, indices: Sequence[int], dtype: DType) -> Array:
+    """Reads whole registers, one after another. Joining bytes is several times as fast as joining arrays."""
+    registers = warp.registers
+    return np.frombuffer(b"".join([registers[index].tobytes() for index in indices]), dtype)
 
 
 @functools.lru_cache(maxsize=_MOST_SHARED)
@@ -67,3 +67,13 @@ def constant(immediate: Immediate, type: str) -> Array:
     if width and width != 8 * dtype.itemsize:
         return np.full(WARP_SIZE, immediate.value, f"u{width // 8}").view(f"f{width // 8}").astype(dtype)
     return np.full(WARP_SIZE, immediate.value % (1 << 8 * dtype.itemsize), f"u{dtype.itemsize}").view(dtype)
+
+
+def in_every_lane(value: int | Array, type: str) -> Array:
+    """A special register's value, which is one number or 32."""
+    return value.astype(TYPES[type]) if isinstance(value, np.ndarray) else _filled(value, type)
+
+
+@functools.lru_cache(maxsize=1024)
+def _filled(value: int, type: str) -> Array:
+    return np.full(WARP_SIZE, value).astype(TYPES[type])

@@ -73,6 +73,7 @@ def lop3(op: Op) -> Step:
 @instruction("shl", "shr")
 def shift(op: Op) -> Step:
     type, function = op.need(*UNTYPED, *SCALARS), np.left_shift if op.name == "shl" else np.right_shift
+    op.is_lanewise = True
     if TYPES[type] in (uint32, uint64):
         return op.compute(function, type, type, "u32")
     return op.compute(lambda a, count: function(a, np.minimum(count, 64).astype(a.dtype)), type, type, "u32")

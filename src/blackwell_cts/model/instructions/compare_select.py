@@ -60,6 +60,7 @@ def setp(op: Op) -> Step:
     compare, combine = _comparison(op, type), _combination(op)
     write, *second = [op.destination(item, "pred") for item in op.items(0)]
     if not second and type == element_name(type):
+        op.is_lanewise = True
         return lambda warp: write(warp, combine(warp, compare(warp)))
 
     def step(warp: Warp) -> None:
@@ -89,7 +90,7 @@ def set_(op: Op) -> Step:
 
 @instruction("selp")
 def selp(op: Op) -> Step:
-    type = op.type()
+    type, op.is_lanewise = op.type(), True
     write, a, b, choice = op.destination(0, type), op.source(1, type), op.source(2, type), op.source(3, "pred")
     return lambda warp: write(warp, np.where(choice(warp), a(warp), b(warp)))
 

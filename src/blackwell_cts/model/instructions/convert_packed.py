@@ -42,8 +42,8 @@ def _values(op: Op, source: str, count: int) -> tuple[Reader, int]:
     """Reads the values to convert, and gives the position of the operand after them."""
     if source == "f32":
         operands = op.items(1) if count == 4 else op.operands[1:3]
-        readers = [op.source(operand, source) for operand in reversed(operands)]
-        return lambda warp: np.array([read(warp) for read in readers]).T, 2 if count == 4 else 3
+        rows = op.rows(operands[::-1], source)
+        return lambda warp: rows(warp).T, 2 if count == 4 else 3
     read = op.source(1, _register(source))
     return lambda warp: unpacked(read(warp), element_name(source)), 2
 

@@ -42,8 +42,8 @@ def _part_type(op: Op, vector: int, whole: str) -> str:
 
 def _pack(op: Op, type: str) -> Step:
     part = _part_type(op, 1, type)
-    write, readers = op.destination(0, type), [op.source(item, part) for item in op.items(1)]
-    return lambda warp: write(warp, np.array([read(warp) for read in readers]).T.ravel().view(TYPES[type]))
+    write, read = op.destination(0, type), op.rows(op.items(1), part)
+    return lambda warp: write(warp, read(warp).T.ravel().view(TYPES[type]))
 
 
 def _unpack(op: Op, type: str) -> Step:

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from blackwell_cts.arrays import Array
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.machine.async_result import AsyncResult
@@ -51,10 +49,10 @@ def _reduction(op: Op, type: str) -> Callable[[Array], Array]:
 
 @instruction("tcgen05.st")
 def st(op: Op) -> Step:
-    packed, readers = bool(op.take("unpack::16b")), [op.source(item, "b32") for item in op.items(-1)]
+    packed, read = bool(op.take("unpack::16b")), op.rows(op.items(-1), "b32")
     op.need("b32")
-    fragment, address = _fragment(op, len(readers), 0, packed)
-    return lambda warp: fragment.store(warp, address(warp), np.array([read(warp) for read in readers]))
+    fragment, address = _fragment(op, len(op.items(-1)), 0, packed)
+    return lambda warp: fragment.store(warp, address(warp), read(warp))
 
 
 @instruction("tcgen05.wait::ld", "tcgen05.wait::st")

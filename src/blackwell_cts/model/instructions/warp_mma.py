@@ -78,8 +78,8 @@ def mma(op: Op) -> Step:
 
 
 def _elements(op: Op, position: int, register_bits: int, width: int) -> Reader:
-    readers = [op.source(item, f"b{register_bits}") for item in op.items(position)]
-    return lambda warp: warp_layouts.unpacked(np.array([read(warp) for read in readers]), width)
+    read = op.rows(op.items(position), f"b{register_bits}")
+    return lambda warp: warp_layouts.unpacked(read(warp), width)
 
 
 def _sparsity(op: Op, width: int, is_ordered: bool) -> Refiner:

@@ -1,7 +1,5 @@
 """Hopper's wgmma instructions."""
 
-import numpy as np
-
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.machine.program import Step
 from blackwell_cts.model.machine.warp import Warp
@@ -23,7 +21,7 @@ def mma_async(op: Op) -> Step:
         op.need("popc")
     in_registers = isinstance(op.operands[1], Vector)
     d_registers = [op.symbols.register(item) for item in op.items(0) if isinstance(item, Register)]
-    a_registers = [op.source(item, "b32") for item in op.items(1)] if in_registers else []
+    a_registers = op.rows(op.items(1), "b32") if in_registers else None
     op.wgmma_registers = claimed = d_registers + [
         op.symbols.register(it) for it in op.items(1) if in_registers and isinstance(it, Register)
     ]
@@ -39,8 +37,8 @@ def mma_async(op: Op) -> Step:
 
     def step(warp: Warp) -> None:
         access = wgmma.issue(warp, claimed)
-        if in_registers:
-            a = wgmma.a_from_registers(mma, np.array([read(warp) for read in a_registers]))
+        if a_registers:
+            a = wgmma.a_from_registers(mma, a_registers(warp))
         else:
             a = wgmma.a_from_shared(warp, access, mma, a_descriptor(warp))
         b = wgmma.b_from_shared(warp, access, mma, b_descriptor(warp))

@@ -17,3 +17,7 @@ class AsyncResult:
     def view(self, dtype: DType) -> Array:
         self.on_read()
         return self.value.view(dtype)
+
+    def tobytes(self) -> bytes:
+        self.on_read()
+        return self.value.tobytes()
