@@ -41,11 +41,11 @@ class Shadow:
         table = self._table(width)
         before = table.take(rows, axis=0)
         distinct = _distinct(before.ravel())
-        if self.space == "global" and distinct == {0}:  # most of it is reached only once
+        needs_a_value = self.space == "shared" and (not access.writes or (access.strong and access.strong.updates))
+        if distinct == {0} and not needs_a_value:  # most cells are reached only once
             table[rows] = len(self.histories)
             self.histories.append(((access,), None))
             return
-        needs_a_value = self.space == "shared" and (not access.writes or (access.strong and access.strong.updates))
         new_histories: dict[History, int] = {}
         for old in distinct:
             (recent, older), is_written = self.histories[old], False

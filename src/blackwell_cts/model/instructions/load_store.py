@@ -69,8 +69,9 @@ def ld(op: Op) -> Step:
         addresses, values = address(warp), []
         for offset, count in counts:
             span = Span.of_lanes(warp, space, addresses + offset if offset else addresses, dtype.itemsize * count)
-            columns = np.ascontiguousarray(warp.spread(span.load(begin)).view(dtype).T)
-            values += [columns[index] for index in range(count)]
+            columns = warp.spread(span.load(begin)).view(dtype).T.copy()
+            for index in range(count):
+                values.append(columns[index])
             if strong:
                 atomics.acquire(span, semantics)
         return values
@@ -78,8 +79,8 @@ def ld(op: Op) -> Step:
     fetch = _once_in_a_grid(load) if space == "param" and named_variable(op, 1) and not strong else load
 
     def step(warp: Warp) -> None:
-        for write, value in zip(writers, fetch(warp), strict=True):
-            write(warp, value)
+        for index, value in enumerate(fetch(warp)):
+            writers[index](warp, value)
 
     return step
 

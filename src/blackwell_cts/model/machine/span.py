@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from blackwell_cts.arrays import Array, DType
+from blackwell_cts.formats import int64, uint8
 from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Footprint, Strong, Unit
 from blackwell_cts.model.machine.addresses import CTA_RANK, WINDOW_SIZE, WINDOWS
 from blackwell_cts.model.machine.lanes import WARP_SIZE
 from blackwell_cts.model.machine.memory import UNINITIALISED, Memory
 from blackwell_cts.model.machine.warp import Warp
+from blackwell_cts.model.numerics.flags import any_set
 
 if TYPE_CHECKING:
     from blackwell_cts.model.machine.block import Block
@@ -30,21 +32,21 @@ class Span:
         """`space` is as PTX spells it, or "" for generic addresses. `used` is how many of each `width` must exist."""
         self.warp, self.width, self.count = warp, width, len(addresses)
         self._is_by_lane = False
-        self._addresses = remaining = addresses.astype(np.int64, copy=False)
+        self._addresses = remaining = addresses if addresses.dtype is int64 else addresses.astype(int64)
         self.parts: list[
             tuple[Memory, Array | slice, Array]
         ] = []  # a memory, which addresses, their indices in `width`s
-        _check_aligned(warp, space, addresses, width)
+        _check_aligned(warp, space, remaining, width)
         which: Array | slice = _ALL
         while len(remaining):
             lowest = remaining.argmin()
             memory, origin = find(warp, space, remaining.item(lowest), width if used is None else 1)
-            offsets = remaining - origin if origin else remaining
+            offsets = remaining - _scalar(origin) if origin else remaining
             reached, limit = (offsets, memory.size - width) if used is None else (offsets + used[which], memory.size)
             if memory.space == "local":
                 offsets = offsets + np.array(warp.lanes)[which] * (len(memory.data) // WARP_SIZE)
             if reached.item(reached.argmax()) <= limit:
-                self.parts.append((memory, which, offsets // width))
+                self.parts.append((memory, which, offsets >> _scalar(width.bit_length() - 1)))
                 break
             inside = reached <= limit
             if not inside[lowest]:
@@ -92,7 +94,7 @@ class Span:
         return self._in_order(pieces, (self.width,), np.uint8)
 
     def write(self, rows: Array) -> None:
-        items = np.ascontiguousarray(rows, np.uint8).view(_row_type(self.width)).ravel()
+        items = np.frombuffer(rows.astype(uint8, copy=False).tobytes(), _row_type(self.width))
         for memory, which, indices in self.parts:
             if memory.space in ("const", "param"):
                 self.warp.fault("illegal-address", f"writes to {memory}, which is read-only")
@@ -123,7 +125,8 @@ class Span:
         """The addresses, as generic ones."""
         if len(self.parts) == 1 and self.parts[0][0].space == "global":
             return self._addresses
-        return self._in_order([indices * self.width + memory.start for memory, _, indices in self.parts], (), np.int64)
+        pieces = [indices * _scalar(self.width) + _scalar(memory.start) for memory, _, indices in self.parts]
+        return self._in_order(pieces, (), np.int64)
 
     def _in_order(self, pieces: list[Array], shape: tuple[int, ...], dtype: type) -> Array:
         """An item of some shape for each address, given those of each part."""
@@ -141,8 +144,14 @@ def _row_type(width: int) -> DType:
     return np.dtype(f"V{width}")
 
 
+@functools.lru_cache(maxsize=1024)
+def _scalar(value: int) -> Array:
+    """To convert a Python int takes numpy as long as to compute 32 lanes with it."""
+    return np.array(value, int64)
+
+
 def _check_aligned(warp: Warp, space: str, addresses: Array, width: int) -> None:
-    if np.count_nonzero(addresses & (width - 1)):
+    if any_set((addresses & _scalar(width - 1)).astype(bool)):
         address = int(addresses[addresses % width != 0][0])
         warp.fault("misaligned-address", f"{space or 'generic'} address {address:#x} is not a multiple of {width}")
 
