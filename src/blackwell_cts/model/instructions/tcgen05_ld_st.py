@@ -34,8 +34,8 @@ def ld(op: Op) -> Step:
         values = fragment.load(warp, address(warp))
         held: list[Any] = warp.registers
         on_read = warp.tmem_loads[-1].note_use
-        for index, value in zip(registers, values, strict=True):
-            held[index] = AsyncResult(value, on_read)
+        for row, index in enumerate(registers):
+            held[index] = AsyncResult(values[row], on_read)
         if reduce and write_reduced:
             write_reduced(warp, reduce(values))
 

@@ -30,6 +30,12 @@ def split_address(address: int) -> tuple[int, int]:
     return _ADDRESS_LANE.of(address), _ADDRESS_COLUMN.of(address)
 
 
+def cells_at(lanes: Array, columns: Array) -> Array:
+    """Broadcast together."""
+    cells: Array = lanes * COLUMNS + columns
+    return cells
+
+
 def runs_of(cells: Array, column_axis: int | None) -> tuple[Array, int]:
     """Cells as aligned runs of consecutive columns: the index of each, and their one width."""
     if column_axis is None:
@@ -109,10 +115,15 @@ class TensorMemory:
     @staticmethod
     def cells_of(allocation: Allocation) -> Array:
         """A row for each lane."""
-        return np.add.outer(np.arange(LANES) * COLUMNS, np.arange(allocation.columns.start, allocation.columns.stop))
+        return cells_at(np.arange(LANES)[:, None], np.arange(allocation.columns.start, allocation.columns.stop))
 
     def cells(self, warp: Warp, lanes: Array, columns: Array) -> Array:
-        """The cells at these lanes and columns, broadcast together, which must lie in one allocation."""
+        """The cells at these lanes and columns, which the block must hold."""
+        self.check_held(warp, lanes, columns)
+        return cells_at(lanes, columns)
+
+    def check_held(self, warp: Warp, lanes: Array, columns: Array) -> None:
+        """They must lie in one allocation."""
         low, high = columns.item(columns.argmin()), columns.item(columns.argmax())
         owned = [allocation.columns for allocation in self.allocations.values()]
         if lanes.item(lanes.argmax()) >= LANES or not any(low in span and high in span for span in owned):
@@ -121,8 +132,6 @@ class TensorMemory:
             holds = ", ".join(f"columns {span[0]} to {span[-1]}" for span in owned) or "none"
             reached = f"lanes {lanes.min()} to {lanes.max()}, columns {low} to {high}"
             warp.fault("tmem-unallocated", f"reaches {reached} of tensor memory, of which {self.block} holds {holds}")
-        cells: Array = lanes * COLUMNS + columns
-        return cells
 
     def record(self, access: Access, cells: Array, reads: bool, column_axis: int | None = None) -> None:
         """Check an access against earlier ones. If it `reads`, the cells must have been written.

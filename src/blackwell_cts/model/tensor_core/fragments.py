@@ -1,6 +1,8 @@
 """Moving data between TMEM and registers, for tcgen05.ld and tcgen05.st."""
 
+import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Unit
 from blackwell_cts.model.machine.lanes import WARP_SIZE
 from blackwell_cts.model.machine.tensor_core_state import WARPGROUP, TmemLoad
-from blackwell_cts.model.machine.tmem import LANES, split_address
+from blackwell_cts.model.machine.tmem import LANES, cells_at, split_address
 from blackwell_cts.model.machine.warp import Warp
 
 # The lane and the column of register r in thread t.
@@ -31,47 +33,59 @@ def wait(warp: Warp, family: str) -> None:
     warp.tmem_loads = [load for load in warp.tmem_loads if family == "st" and not load.is_stored]
 
 
-class Fragment:
-    """The cells of each (register, thread), with a last axis of two if a register holds half of each."""
+class Fragment(NamedTuple):
+    """What one tcgen05.ld or st moves."""
 
-    def __init__(self, shape: str, registers: int, packed: bool, half_offset: int) -> None:
-        """`half_offset` is how many columns further on threads 16 to 31 are, in the shape 16x32bx2."""
-        threads = np.arange(WARP_SIZE)
-        lanes, columns = FRAGMENTS[shape](threads, np.arange(registers)[:, None])
-        if packed:
-            columns = 2 * columns
-        if shape == "16x32bx2":
-            columns = columns + threads // 16 * half_offset
-        if packed:
-            lanes, columns = lanes[..., None], columns[..., None] + np.arange(2)
-        self._lanes, self._columns, self._packed = lanes, columns, packed
-        self._column_axis = 0 if shape == "32x32b" and not packed else None
-        self._height = int(shape.partition("x")[0])
+    shape: str
+    registers: int
+    packed: bool  # a register holds half of each of two cells
+    half_offset: int  # how many columns further on threads 16 to 31 are, in the shape 16x32bx2
 
     def load(self, warp: Warp, address: int) -> Array:
         """A row of 32 values for each register."""
         values = warp.block.tmem.pool.read(self._access(warp, address, "ld"))
-        return values[..., 0] & 0xFFFF | values[..., 1] << 16 if self._packed else values
+        return values[..., 0] & 0xFFFF | values[..., 1] << 16 if self.packed else values
 
     def store(self, warp: Warp, address: int, values: Array) -> None:
         cells = self._access(warp, address, "st")
         for load in warp.tmem_loads:
             load.is_stored = load.is_used
-        warp.block.tmem.pool.write(cells, values.view(np.uint16).reshape(cells.shape) if self._packed else values)
+        warp.block.tmem.pool.write(cells, values.view(np.uint16).reshape(cells.shape) if self.packed else values)
 
     def _access(self, warp: Warp, address: int, family: str) -> Array:
         """Check and record an "ld" or "st", which lasts until its tcgen05.wait. Returns its cells."""
         lane, column = split_address(address)
-        own = warp.index % WARPGROUP * WARP_SIZE
-        if not own <= lane <= own + WARP_SIZE - self._height:
-            text = f"names lanes {lane} to {lane + self._height - 1}, but can reach only {own} to {own + 31}"
-            cause = causes.NO_LANE_BITS if lane + self._height <= WARP_SIZE else causes.FOREIGN_LANES
-            is_row_of_pair = own <= lane - LANES <= own + WARP_SIZE - self._height
+        own, height = warp.index % WARPGROUP * WARP_SIZE, int(self.shape.partition("x")[0])
+        if not own <= lane <= own + WARP_SIZE - height:
+            text = f"names lanes {lane} to {lane + height - 1}, but can reach only {own} to {own + 31}"
+            cause = causes.NO_LANE_BITS if lane + height <= WARP_SIZE else causes.FOREIGN_LANES
+            is_row_of_pair = own <= lane - LANES <= own + WARP_SIZE - height
             warp.report(causes.PAIR_LANE_BITS if is_row_of_pair else cause, text)
-        cells = warp.block.tmem.cells(warp, own + (lane + self._lanes) % WARP_SIZE, column + self._columns)
+        lanes, columns, cells = _places(self, own, lane, column)
+        warp.block.tmem.check_held(warp, lanes, columns)
         access = Access.begin(warp, Unit.TMEM_REGISTERS, writes=family == "st")
-        warp.block.tmem.record(access, cells, reads=family == "ld", column_axis=self._column_axis)
+        column_axis = 0 if self.shape == "32x32b" and not self.packed else None
+        warp.block.tmem.record(access, cells, family == "ld", column_axis)
         warp.groups.add(family, warp.active, None, access)
         if family == "ld":
             warp.tmem_loads.append(TmemLoad(access))
         return cells
+
+
+@functools.lru_cache(maxsize=512)
+def _places(fragment: Fragment, own: int, lane: int, column: int) -> tuple[Array, Array, Array]:
+    """The lane, column and cell of each (register, thread), and if it is packed of each half, at an address.
+
+    `own` is the first lane that the warp can reach.
+    """
+    shape, registers, packed, half_offset = fragment
+    threads = np.arange(WARP_SIZE)
+    lanes, columns = FRAGMENTS[shape](threads, np.arange(registers)[:, None])
+    if packed:
+        columns = 2 * columns
+    if shape == "16x32bx2":
+        columns = columns + threads // 16 * half_offset
+    if packed:
+        lanes, columns = lanes[..., None], columns[..., None] + np.arange(2)
+    lanes, columns = own + (lane + lanes) % WARP_SIZE, column + columns
+    return lanes, columns, cells_at(lanes, columns)
