@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from blackwell_cts.arrays import Array, DType
-from blackwell_cts.formats import int64, uint8
 from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Footprint, Strong, Unit
 from blackwell_cts.model.machine.addresses import CTA_RANK, WINDOW_SIZE, WINDOWS
@@ -32,7 +31,7 @@ class Span:
         """`space` is as PTX spells it, or "" for generic addresses. `used` is how many of each `width` must exist."""
         self.warp, self.width, self.count = warp, width, len(addresses)
         self._is_by_lane = False
-        self._addresses = remaining = addresses if addresses.dtype is int64 else addresses.astype(int64)
+        self._addresses = remaining = addresses.astype(np.int64, copy=False)
         self.parts: list[
             tuple[Memory, Array | slice, Array]
         ] = []  # a memory, which addresses, their indices in `width`s
@@ -94,7 +93,7 @@ class Span:
         return self._in_order(pieces, (self.width,), np.uint8)
 
     def write(self, rows: Array) -> None:
-        items = np.frombuffer(rows.astype(uint8, copy=False).tobytes(), _row_type(self.width))
+        items = np.ascontiguousarray(rows, np.uint8).view(_row_type(self.width)).ravel()
         for memory, which, indices in self.parts:
             if memory.space in ("const", "param"):
                 self.warp.fault("illegal-address", f"writes to {memory}, which is read-only")
@@ -147,7 +146,7 @@ def _row_type(width: int) -> DType:
 @functools.lru_cache(maxsize=1024)
 def _scalar(value: int) -> Array:
     """To convert a Python int takes numpy as long as to compute 32 lanes with it."""
-    return np.array(value, int64)
+    return np.array(value, np.int64)
 
 
 def _check_aligned(warp: Warp, space: str, addresses: Array, width: int) -> None:
