@@ -55,6 +55,7 @@ def test_registers_that_are_reused(monkeypatch):
         subtractions("waa xab ybc zca"),  # only the first reads one register twice
         subtractions("wab xbc yca wwa xwb yxc"),
         "sub.u32 u32_w, u32_a, 1; sub.u32 u32_x, u32_b, 2; sub.u32 u32_y, u32_c, 3",
+        "sub.u32 u32_w, 1, 1; sub.u32 u32_x, 2, 1; sub.u32 u32_y, 1, 3; sub.u32 u32_z, 5, 2",  # one constant twice
         f"{subtractions('wab xab yab zab')}; @pred_a sub.u32 u32_w, u32_b, u32_c; {subtractions('xwc ywa zwb')}",
         f"{subtractions('wab xab yab')}; {{ @pred_a bra past; {subtractions('wbc xca yac')}; "
         f"past: {subtractions('wwx xxy')}; }}",

@@ -1,5 +1,6 @@
 """Control flow, scheduling and state spaces."""
 
+import gc
 import random
 from pathlib import Path
 
@@ -68,6 +69,23 @@ def test_a_variable_outlives_launches_and_released_buffers(module):
     assert run(module, "counts_launches", [0], block=1) == [14]
     module.set_variable("launches", np.uint32(99))
     assert run(module, "counts_launches", [0], block=1) == [100]
+
+
+def test_a_release_frees_the_variables_of_a_module_that_is_gone():
+    source = """__device__ int variable;
+    extern "C" __global__ void locate(int** out) { *out = &variable; }
+    extern "C" __global__ void store(int* to) { *to = 1; }"""
+    device = open_device("model")
+    store, out = device.compile(source).kernel("store"), device.output(1, np.uint64)
+    device.compile(source).kernel("locate").launch(out)
+    (address,) = out.numpy()
+    gc.collect()
+    store.launch(address)
+
+    device.release()
+
+    with pytest.raises(KernelFault, match="has been freed"):
+        store.launch(address)
 
 
 def test_a_poll_may_fail_without_being_a_deadlock(module):
