@@ -20,12 +20,14 @@ Test: TypeAlias = tuple[str, int]  # pytest's id, and how often it came before: 
 _AHEAD = 2  # a worker starts a test only once it has the next one, or has been told that there is none
 _AHEAD_WHEN_QUICK = 5  # so that it seldom waits for the controller
 _QUICK_SECONDS = 0.05
+_MOST_IN_A_FAMILY = 4  # workers of one GPU, while other families have files left
 
 
 @dataclass(frozen=True)
 class Kind:
     source: str  # a file, or for heavy cases one test in it
     device: str
+    family: str
     exclusive: bool
     heavy: bool
     lateness: tuple[bool, ...]
@@ -53,6 +55,7 @@ class Rank(NamedTuple):
     # It splits another's batch only if none is free, and then the longest.
     is_taken: bool
     minus_seconds_left: float
+    is_crowded: bool  # a family's files share kernels, so many workers in one would wait for the same compiles
     is_light: bool  # so that the run does not end on a heavy case
     starts_of_its_source: int  # so that like GPUs do not all wait for the same compiles and references
 
@@ -153,7 +156,7 @@ class Scheduler:
             node_id, _ = test
             case = cases.get(node_id, ORDINARY_TEST)
             source = node_id.partition("[" if case.heavy else "::")[0]
-            kind = Kind(source, case.device, case.exclusive, case.heavy, case.lateness)
+            kind = Kind(source, case.device, case.family, case.exclusive, case.heavy, case.lateness)
             batches.setdefault(kind, Batch(kind)).tests.append(test)
         self._batches += batches.values()
 
@@ -200,6 +203,8 @@ class Scheduler:
 
     def _rank(self, worker: Worker, batch: Batch) -> Rank:
         kind, workers = batch.kind, self._workers_of_gpu[batch.kind.device]
+        others = (self._progress[other].batch for other in workers if other is not worker)
+        in_its_family = sum(other.kind.family == kind.family for other in others if other)
         return Rank(
             is_new_to_worker=worker not in workers,
             needs_no_gpu=kind.device not in self._gpus,
@@ -208,6 +213,7 @@ class Scheduler:
             shares_its_gpu=not kind.exclusive,
             is_taken=batch.is_taken,
             minus_seconds_left=-len(batch.tests) * batch.seconds_each,
+            is_crowded=in_its_family >= _MOST_IN_A_FAMILY,
             is_light=not kind.heavy,
             starts_of_its_source=self._starts_of_source[kind.source],
         )

@@ -113,6 +113,13 @@ def test_workers_start_on_different_files_and_then_share_the_longest():
     assert min(len(worker.ran) for worker in workers) > 20
 
 
+def test_workers_do_not_crowd_into_one_family(monkeypatch):
+    monkeypatch.setattr("blackwell_cts.plugin.scheduler._MOST_IN_A_FAMILY", 2)
+    files = {f"{family}{n}": family for family in ("fmha", "tma") for n in range(4)}
+    cases = {f"{file}::test[{n}]": Planned("gpu:0", files[file], "", False) for file in files for n in range(4)}
+    assert [cases[worker.ran[0]].family for worker in simulate(4, cases)] == ["fmha", "fmha", "tma", "tma"]
+
+
 def test_like_gpus_start_on_different_files():
     cases = {
         f"{file}::test[{gpu}-{n}]": Planned(gpu, "", "", False)
