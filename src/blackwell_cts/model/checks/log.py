@@ -105,7 +105,7 @@ class FindingLog:
             by_cause.setdefault(cause, []).append((finding, place))
         warnings = []
         for cause, ((first, own), *others) in by_cause.items():
-            text = f"{first.message}\n  This is only a warning: {cause.library} does the same, and hardware takes it."
+            text = f"{first.message}\n  This is only a warning: {cause.library} does the same."
             if places := list(dict.fromkeys(place for _, place in others if place != own)):
                 more = f" and {len(places) - _PLACES_SHOWN} more" if len(places) > _PLACES_SHOWN else ""
                 text += f"\n  Also at {', '.join(places[:_PLACES_SHOWN])}{more}."
