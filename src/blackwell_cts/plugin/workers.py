@@ -35,7 +35,7 @@ def is_left_to_us(config: pytest.Config) -> bool:
     if not has_xdist or option["numprocesses"] is not None or option["tx"] or option["dist"] != "no":
         return False
     shows_output = option.get("capture") not in ("fd", "sys")
-    return not (shows_output or any(map(option.get, _LISTINGS + _NEED_THE_TERMINAL + _SET_THE_ORDER)))
+    return not (shows_output or only_lists(config) or any(map(option.get, _NEED_THE_TERMINAL + _SET_THE_ORDER)))
 
 
 def default_count(devices: Sequence[DeviceInfo], config: pytest.Config) -> int:
