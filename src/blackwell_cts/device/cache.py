@@ -1,17 +1,19 @@
 """Compiled code on disk. An entry is whole or absent, whatever happens to the process that writes it."""
 
 import contextlib
+import fcntl
 import hashlib
 import io
 import os
 import stat
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from blackwell_cts import once
 from blackwell_cts.files import write_atomically
+
+_run_folders: list[Path] = []
 
 
 @dataclass(frozen=True)
@@ -46,28 +48,53 @@ def _is_open_to_others(status: os.stat_result) -> bool:
     return status.st_uid not in (0, os.geteuid()) or bool(status.st_mode & writers)
 
 
+@contextlib.contextmanager
+def sharing(folder: Path) -> Iterator[None]:
+    """Compile each kernel once among the processes that name this folder, which must be the user's alone.
+
+    It holds their locks, and the entries that the cache cannot take.
+    """
+    _run_folders.append(folder)
+    try:
+        yield
+    finally:
+        _run_folders.pop()
+
+
 def cached(key: object, build: Callable[[], Binary]) -> Binary:
     """The entry for `repr(key)`, built and stored if it is missing or damaged."""
     name = hashlib.sha256(repr(key).encode()).hexdigest()
-    if not (folder := trusted_folder()):
-        return once.per_run(name, build)
-    path = folder / f"{name}.zip"
-    # A damaged header can make zipfile raise almost anything. Its checksums catch damaged contents.
-    with contextlib.suppress(Exception), zipfile.ZipFile(path) as entry:
-        return Binary(entry.read("ptx").decode(), entry.read("cubin"), entry.read("log").decode())
-    return once.per_run(name, lambda: _stored(path, build()))
+    places = [folder / f"{name}.zip" for folder in (trusted_folder(), *_run_folders[-1:]) if folder]
+    if binary := _load(places):
+        return binary
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):  # without the lock, two processes may compile the same
+            for folder in _run_folders[-1:]:
+                fcntl.flock(held.enter_context((folder / f"{name}.lock").open("wb")), fcntl.LOCK_EX)
+        return _load(places) or _stored(places, build())
 
 
 def is_empty() -> bool:
     return not any(cache_folder().glob("*.zip"))
 
 
-def _stored(path: Path, binary: Binary) -> Binary:
+def _load(places: list[Path]) -> Binary | None:
+    for path in places:
+        # A damaged header can make zipfile raise almost anything. Its checksums catch damaged contents.
+        with contextlib.suppress(Exception), zipfile.ZipFile(path) as entry:
+            return Binary(entry.read("ptx").decode(), entry.read("cubin"), entry.read("log").decode())
+    return None
+
+
+def _stored(places: list[Path], binary: Binary) -> Binary:
+    """Writes to the first place that takes it. If none does, that costs only time."""
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as entry:
         entry.writestr("ptx", binary.ptx)
         entry.writestr("cubin", binary.cubin)
         entry.writestr("log", binary.log)
-    with contextlib.suppress(OSError):  # a full or read-only cache costs only time
-        write_atomically(path, archive.getvalue())
+    for path in places:
+        with contextlib.suppress(OSError):
+            write_atomically(path, archive.getvalue())
+            break
     return binary

@@ -3,7 +3,7 @@
 import os
 import threading
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +11,8 @@ from typing import Any
 
 import pytest
 
-from blackwell_cts import backends, defects, once, paths
-from blackwell_cts.device import Device, DeviceInfo
+from blackwell_cts import backends, defects, paths
+from blackwell_cts.device import Device, DeviceInfo, cache
 from blackwell_cts.errors import DeviceLost, KernelFault, UnusableEnvironment
 from blackwell_cts.plugin import run_folder
 from blackwell_cts.plugin.device_choice import DeviceChoice, check_alive, choose
@@ -104,9 +104,7 @@ class Session:
         return bool(choice.problem) or cannot_meet(option.require, option.expect_gpus, choice.devices)
 
     def sharing_work(self) -> AbstractContextManager[None]:
-        targets = [info.target for info in self.choice.devices if info.is_hardware]
-        has_like_gpus = len(set(targets)) < len(targets)
-        return once.sharing(self.shared.folder, has_like_gpus) if self.is_worker or has_like_gpus else nullcontext()
+        return cache.sharing(self.shared.folder)
 
     def turn(self, info: DeviceInfo) -> Turn:
         if info.name not in self._turns:

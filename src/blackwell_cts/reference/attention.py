@@ -8,7 +8,6 @@ from typing import NamedTuple, Self
 import ml_dtypes
 import numpy as np
 
-from blackwell_cts import once
 from blackwell_cts.arrays import Array, DType
 from blackwell_cts.formats import bfloat16, e4m3
 
@@ -36,7 +35,6 @@ class Expected:
     lse_bound: Array
 
 
-@once.for_like_gpus
 def attend(
     q: Array,
     k: Array,

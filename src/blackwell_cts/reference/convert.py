@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from blackwell_cts import once
 from blackwell_cts.arrays import Array, DType
 from blackwell_cts.formats import float32, float64
 
@@ -111,7 +110,6 @@ def _shortened(integers: Array) -> Array:
 
 
 @np.errstate(invalid="ignore", over="ignore")
-@once.for_like_gpus
 def convert(text: str, codes: Array, random: Array | None = None, scales: Array | None = None) -> Array:
     """The result's codes. `random` is each element's fraction for `.rs`; `scales` are ue8m0 codes."""
     form = Form.parse(text)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from blackwell_cts import once
 from blackwell_cts.reference.convert import FORMATS, INTEGERS, WIDE, Form, decode, encode_wide
 
 from .launch import in_each_position
@@ -19,7 +18,6 @@ def some_codes(form):
     return codes[np.isin(codes[:, 0] % unit, [0, 1, unit // 4, unit // 2 - 1, unit // 2, unit // 2 + 1, unit - 1])]
 
 
-@once.for_like_gpus
 def boundaries(form, every=False):
     """Each value of the result and each tie, with the source's codes on either side; then the special values.
 

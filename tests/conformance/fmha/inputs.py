@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from blackwell_cts import once
 from blackwell_cts.formats import bfloat16, float32
 
 
-@once.for_like_gpus
 def random_inputs(queries, keys, *, batch=1, heads=1, kv_heads=None, dim=64, dtype=bfloat16, seed=0):
     """Normal Q and K. Each column of V has a mean of its own, so that O does not average away to nothing."""
     rng = np.random.default_rng(seed)

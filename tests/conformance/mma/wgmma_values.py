@@ -3,7 +3,6 @@
 import ml_dtypes
 import numpy as np
 
-from blackwell_cts import once
 from blackwell_cts.arrays import bits
 from blackwell_cts.formats import float64
 from blackwell_cts.reference.accumulation import truncate_to_tf32
@@ -37,7 +36,6 @@ def wide(array):
 
 
 @np.errstate(invalid="ignore", over="ignore")
-@once.for_like_gpus
 def product(a, b):
     return np.sum(wide(a)[:, :, None] * wide(b)[:, None], axis=-1)
 

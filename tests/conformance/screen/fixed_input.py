@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from blackwell_cts import once
 from blackwell_cts.compare import assert_same_bits, assert_within
 from blackwell_cts.reference.instructions import Exact, Threads
 from blackwell_cts.reference.instructions.packing import floats
@@ -35,7 +34,6 @@ def _operand(type, letter):
     return np.concatenate([edges, operand(type, letter)[EDGES**2 : THREADS]])
 
 
-@once.for_like_gpus
 def expected_of(forms, operands):
     """For each form, the reference's result for each register that it writes."""
     threads, expected = Threads(operands), []

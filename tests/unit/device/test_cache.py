@@ -3,10 +3,12 @@ import signal
 import stat
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from blackwell_cts.device.cache import Binary, cache_folder, cached, trusted_folder
+from blackwell_cts.device.cache import Binary, cache_folder, cached, sharing, trusted_folder
 from blackwell_cts.paths import SUITE_ROOT
 
 OLD, NEW = Binary("old ptx", b"old cubin" * 100, "a warning"), Binary("new ptx", b"new cubin", "")
@@ -22,6 +24,21 @@ def test_an_entry_is_built_once_for_each_key():
     assert cached(("key", 1), lambda: OLD) == OLD
     assert cached(("key", 1), lambda: NEW) == OLD
     assert cached(("key", 2), lambda: NEW) == NEW
+
+
+@pytest.mark.parametrize("mode", [0o755, 0o777], ids=["usable", "unusable"])
+def test_the_processes_of_a_run_build_an_entry_once_between_them_whatever_the_cache(folder, tmp_path, mode):
+    folder.mkdir()
+    folder.chmod(mode)
+    builds = []
+
+    def build():
+        builds.append(time.sleep(0.05))
+        return OLD
+
+    with sharing(tmp_path), ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: cached("key", build), range(4))) == [OLD] * 4
+    assert len(builds) == 1
 
 
 def test_a_run_killed_while_it_writes_leaves_no_entry(folder):

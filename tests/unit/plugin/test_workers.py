@@ -119,27 +119,6 @@ def test_a_crashed_workers_replacement_finishes_its_gpu(project):
     assert set(project.column("outcomes", 0).values()) == {"passed"}
 
 
-@pytest.mark.parametrize("workers", ["0", "3"])
-def test_like_gpus_share_a_reference_but_each_is_judged(project, workers):
-    project.machine("sm_100a", "sm_100a", "sm_100a")
-    project.write("""
-        from blackwell_cts import once
-
-        @once.for_like_gpus
-        def reference(step):
-            with open("computed", "a") as log:
-                log.write(str(step))
-            return np.array([step])
-
-        @cases(step=range(3))
-        def test_case(device, step):
-            device.work()
-            assert_same_bits(np.array([step + (device.info.name == "gpu:2")]), reference(step))
-    """)
-    project.run("-n", workers).assert_outcomes(passed=6, failed=3)
-    assert sorted((project.path / "computed").read_text()) == ["0", "1", "2"]
-
-
 @pytest.mark.parametrize(("arguments", "expected"), [((), "2"), (("-n0",), "none"), (("-s",), "none")])
 def test_the_command_starts_workers_unless_told_otherwise(project, monkeypatch, arguments, expected):
     project.machine("sm_100a", "sm_100a", exclusive=True)
