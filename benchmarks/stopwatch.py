@@ -1,9 +1,6 @@
-"""A pytest plugin for `suite.py`. Each process writes what it ran, and its times, into the folder STOPWATCH names.
+"""A pytest plugin for `suite.py`. It writes times into the folder that STOPWATCH names, and can undo our scheduler."""
 
-If that folder has a file `only`, just the cases that it lists are kept.
-"""
-
-import json
+import atexit
 import os
 import time
 from pathlib import Path
@@ -12,27 +9,25 @@ import pytest
 
 _FOLDER = Path(os.environ["STOPWATCH"])
 _moments = []
-_cases = set()
+
+if "PYTEST_XDIST_WORKER" not in os.environ:  # the command's sessions are forks, which end without calling this
+    atexit.register(lambda: (_FOLDER / "first_process").write_text(str(time.process_time())))
 
 
-def pytest_collection_modifyitems(items):
-    if (_FOLDER / "only").exists():
-        only = set((_FOLDER / "only").read_text().splitlines())
-        items[:] = [item for item in items if item.nodeid in only]
+def pytest_addoption(parser):
+    parser.addoption("--xdist-load", action="store_true", help="Use xdist's own `load` scheduler.")
 
 
-def pytest_runtest_logreport(report):
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_xdist_make_scheduler(config, log):
+    from xdist.scheduler import LoadScheduling
+
+    return LoadScheduling(config, log) if config.option.xdist_load else None
+
+
+def pytest_runtest_logreport():
     _moments.append(time.perf_counter())  # the first is when the first setup, which opens the device, has ended
-    if report.when == "call" and getattr(report, "blackwell_cts", {}).get("outcome") != "skipped":
-        _cases.add(report.nodeid)
 
 
-@pytest.hookimpl(trylast=True)
-def pytest_sessionfinish(session):
-    name = getattr(session.config, "workerinput", {}).get("workerid", "controller")
-    times = {
-        "cases": len(_cases),
-        "case_seconds": _moments[-1] - _moments[0] if _moments else 0,
-        "cpu_seconds": time.process_time(),
-    }
-    (_FOLDER / f"{name}.json").write_text(json.dumps(times))
+def pytest_sessionfinish():
+    (_FOLDER / "cases").write_text(str(_moments[-1] - _moments[0] if _moments else 0))

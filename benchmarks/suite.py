@@ -10,8 +10,8 @@ empty pytest items, and beside `triton_case.py` where Triton is installed.
 import argparse
 import compileall
 import importlib.util
-import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -22,19 +22,16 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 TILE_CASES = [f"tests/conformance/tma/test_{name}.py" for name in ("tiled_loads", "tiled_stores")]
-SIX_MODELS = ",".join(f"model:sm_{number}a" for number in (90, 100, 103, 110, 120, 121))
 
 
 @dataclass(frozen=True)
 class Run:
     seconds: float  # of the whole command
     cpu_seconds: float  # of all its processes
-    pytest_cpu_seconds: float  # without those that hold the GPUs' contexts, which spin while they wait
-    controller_cpu_seconds: float  # which no number of workers can shorten
+    first_cpu_seconds: float  # of its first process: the supervisor, or an older release's controller
     peak_gib: float  # of its largest process
-    cases: int  # that were not skipped
+    cases: int  # that passed
     case_seconds: float  # from the first case's body to the last case's end, so without collection and the context
-    output: str
 
 
 class Checkout:
@@ -48,16 +45,18 @@ class Checkout:
     def empty_the_cache(self) -> None:
         self._cache = tempfile.TemporaryDirectory()
 
-    def run(self, *arguments: str, only: list[str] | None = None, as_eight_gpus: bool = False) -> Run:
-        path = [HERE, self.folder / "src", *([HERE / "one_gpu_as_eight"] if as_eight_gpus else [])]
+    @property
+    def is_cold(self) -> bool:
+        return not os.listdir(self._cache.name)
+
+    def run(self, *arguments: str, cores: int | None = None, repeats_gpu: bool = False) -> Run:
+        path = [HERE, self.folder / "src", *([HERE / "repeated_gpu"] if repeats_gpu else [])]
         environment = {"BLACKWELL_CTS_CACHE": self._cache.name}
-        return timed(["blackwell_cts", "--noconftest", *arguments], path, environment, only)
+        return timed(["blackwell_cts", "--noconftest", *arguments], path, environment, cores)
 
 
-def timed(command: list[str], path: list[Path], environment: dict[str, str], only: list[str] | None = None) -> Run:
+def timed(command: list[str], path: list[Path], environment: dict[str, str], cores: int | None = None) -> Run:
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as log:
-        if only:
-            Path(scratch, "only").write_text("\n".join(only))
         environment = os.environ | environment
         environment |= {
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # whatever else is installed is not the suite's cost
@@ -66,9 +65,10 @@ def timed(command: list[str], path: list[Path], environment: dict[str, str], onl
             "PYTHONPATH": os.pathsep.join(filter(None, [*map(str, path), os.environ.get("PYTHONPATH")])),
             "STOPWATCH": scratch,
         }
+        on_cores = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
         started = time.perf_counter()
         process = subprocess.Popen(
-            [sys.executable, "-m", *command, "-q"], cwd=scratch, env=environment, stdout=log, stderr=log
+            [*on_cores, sys.executable, "-m", *command, "-q"], cwd=scratch, env=environment, stdout=log, stderr=log
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
@@ -76,24 +76,15 @@ def timed(command: list[str], path: list[Path], environment: dict[str, str], onl
         output = log.read()
         if status:
             sys.exit(f"{output[-4000:]}\n{' '.join(command)} did not pass, after {seconds:.1f} s")
-        times = {file.stem: json.loads(file.read_text()) for file in Path(scratch).glob("*.json")}
-    return Run(
-        seconds,
-        usage.ru_utime + usage.ru_stime,
-        sum(each["cpu_seconds"] for each in times.values()),
-        times["controller"]["cpu_seconds"],
-        usage.ru_maxrss / 2**20,
-        times["controller"]["cases"],
-        times["controller"]["case_seconds"],
-        output,
-    )
+        first, cases = (float(Path(scratch, name).read_text()) for name in ("first_process", "cases"))
+    passed = int(re.findall(r"([0-9,]+) passed", f"0 passed {output}")[-1].replace(",", ""))
+    return Run(seconds, usage.ru_utime + usage.ru_stime, first, usage.ru_maxrss / 2**20, passed, cases)
 
 
 def show(what: str, run: Run) -> None:
     print(
-        f"  {what:<38}{run.cases:7,} cases {run.seconds:7.2f} s  CPU {run.cpu_seconds:6.1f} s "
-        f"({run.pytest_cpu_seconds:.1f} in pytest, {run.controller_cpu_seconds:.1f} in its controller)  "
-        f"{run.peak_gib:.2f} GiB",
+        f"  {what:<44}{run.cases:7,} cases {run.seconds:7.2f} s  CPU {run.cpu_seconds:6.1f} s "
+        f"({run.first_cpu_seconds:.2f} in its first process)  {run.peak_gib:.2f} GiB",
         flush=True,
     )
 
@@ -117,49 +108,32 @@ def default(device: str, checkouts: list[Checkout]) -> None:
     arguments = f"--device={device}", "-n8" if device.startswith("gpu") else "-n2", "--report=out"
     for checkout in checkouts:
         checkout.empty_the_cache()
-        for cache in "cold", "warm":
+    for cache in "cold", "warm", "warm", "warm":
+        for checkout in checkouts:
             show(f"{checkout.name}, {cache}", checkout.run(*arguments))
 
 
-def listing(device: str, checkouts: list[Checkout]) -> None:
-    """Listing -m smoke on the model, median of 5"""
+def node(device: str, checkouts: list[Checkout]) -> None:
+    """Warm runs on a fake driver that repeats one GPU, without the cases that need it alone or keep it busy"""
     for checkout in checkouts:
-        one, six = (
-            median_of([checkout.run(f"--device={models}", "-m", "smoke", "--collect-only") for _ in range(5)])
-            for models in ("model", SIX_MODELS)
-        )
-        times = f"{one.seconds:.2f} s for one device, {six.seconds:.2f} s for six"
-        print(f"  {checkout.name}: {times}: {six.seconds / one.seconds:.2f} times", flush=True)
+        # An older release has no marker for the screen.
+        has_screen = (checkout.folder / "tests/conformance/screen").exists()
+        cases = "-m", "not exclusive and not screen" if has_screen else "not exclusive"
+        if checkout.is_cold:
+            checkout.run("--device=gpu:0", *cases)
+        for gpus, cores in (1, 8), (2, 16), (1, 8), (2, 16), (8, 16):
+            names = ",".join(f"gpu:{ordinal}" for ordinal in range(gpus))
+            run = checkout.run(f"--device={names}", *cases, cores=cores, repeats_gpu=True)
+            show(f"{checkout.name}, {gpus} on {cores} cores", run)
 
 
-def eight_gpus(device: str, checkouts: list[Checkout]) -> None:
-    """The default run at -n 8, on a fake driver that lists one GPU eight times; no rate cases, which need it alone"""
-    if not device.startswith("gpu"):
-        print("  needs a GPU")
-        return
-    checkout, arguments = checkouts[0], ("-n8", "-m", "not rate")
-    checkout.run("--device=gpu:0", *arguments)  # fills the cache
-    one, eight = (checkout.run(f"--device={gpus}", *arguments, as_eight_gpus=True) for gpus in ("gpu:0", "gpu"))
-    show("one GPU", one)
-    show("eight GPUs", eight)
-    in_all, in_pytest = eight.cpu_seconds / one.cpu_seconds, eight.pytest_cpu_seconds / one.pytest_cpu_seconds
-    print(f"  {in_all:.1f} times the CPU time, or {in_pytest:.1f} in pytest", flush=True)
-
-
-def same_cases(device: str, checkouts: list[Checkout]) -> None:
-    """The default run's cases that both checkouts have, at -n 2"""
-    if len(checkouts) < 2:
-        print("  needs --baseline")
-        return
-    ours, theirs = (set(each.run(f"--device={device}", "--collect-only").output.splitlines()) for each in checkouts)
-    both = [line for line in ours & theirs if "::" in line]
-    for checkout in checkouts:
+def schedulers(device: str, checkouts: list[Checkout]) -> None:
+    """The default run at -n 8 with each of xdist's own schedulers, to set beside `default`"""
+    checkout = checkouts[0]
+    for options in ["--xdist-load"], ["--xdist-load", "--maxschedchunk=8"], ["--dist=worksteal"], ["--dist=loadfile"]:
         checkout.empty_the_cache()
-    for cache in "cold", "warm":
-        runs = [checkout.run(f"--device={device}", "-n2", only=both) for checkout in checkouts]
-        for checkout, run in zip(checkouts, runs, strict=True):
-            show(f"{checkout.name}, {cache}", run)
-        print(f"  {cache}: {runs[0].cpu_seconds / runs[1].cpu_seconds:.2f} of the baseline's CPU time", flush=True)
+        for cache in "cold", "warm":
+            show(f"{' '.join(options)}, {cache}", checkout.run(f"--device={device}", "-n8", "--report=out", *options))
 
 
 def tiles(device: str, checkouts: list[Checkout]) -> None:
@@ -178,7 +152,7 @@ def tiles(device: str, checkouts: list[Checkout]) -> None:
 
 
 def main() -> None:
-    rows = {row.__name__: row for row in (smoke, default, eight_gpus, listing, same_cases, tiles)}
+    rows = {row.__name__: row for row in (smoke, default, node, schedulers, tiles)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", default="gpu:0", help="one device, as the suite names it (default: gpu:0)")
     parser.add_argument("--baseline", type=Path, metavar="DIR", help="another checkout of the suite")

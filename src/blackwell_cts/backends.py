@@ -10,7 +10,7 @@ from blackwell_cts.device import Device
 
 class DeviceName(NamedTuple):
     backend: str  # "gpu" or "model"
-    which: str  # a GPU's ordinal or the model's target; empty for every GPU
+    which: str  # a GPU's ordinal or UUID, or the model's target; empty for every GPU
 
     def __str__(self) -> str:
         return f"{self.backend}:{self.which}" if self.which else self.backend
@@ -22,12 +22,15 @@ def parse_device_name(name: str) -> DeviceName:
         return DeviceName("gpu", "")
     if backend == "gpu" and re.fullmatch("[0-9]+", which):
         return DeviceName("gpu", str(int(which)))
+    if uuid := re.fullmatch("(?:gpu:)?(GPU|MIG)(-[0-9a-f-]+)", name, re.IGNORECASE):
+        return DeviceName("gpu", uuid[1].upper() + uuid[2].lower())
     if name == "model":
         return DeviceName("model", "sm_100a")
     if backend == "model" and which in TARGETS:
         return DeviceName("model", which)
     raise ValueError(
-        f"no device is named {name!r}: use gpu, gpu:N, model, or model:TARGET with one of {', '.join(TARGETS)}"
+        f"no device is named {name!r}: use gpu, gpu:N, a UUID as `nvidia-smi -L` gives it, model, "
+        f"or model:TARGET with one of {', '.join(TARGETS)}"
     )
 
 
@@ -41,7 +44,7 @@ def open_device(
     jit: bool = False,
     sm_count: int | None = None,
 ) -> Device:
-    """Open "gpu:N", "model:TARGET" or "model", which is "model:sm_100a".
+    """Open "gpu:N", a GPU's UUID, "model:TARGET" or "model", which is "model:sm_100a".
 
     `strict` and `allow` choose the model's findings, and `sm_count` how many SMs it has; a GPU ignores them.
     `timeout` is each launch's deadline in seconds.
@@ -55,9 +58,10 @@ def open_device(
     if timeout is not None and not timeout > 0:
         raise ValueError(f"timeout={timeout} must be above 0")
     if backend == "gpu":
-        from blackwell_cts.gpu import GpuDevice
+        from blackwell_cts import gpu
 
-        device = GpuDevice(int(which), jit)
+        ordinal = which if which.isdigit() else gpu.named(which, gpu.find_gpus()).name.removeprefix("gpu:")
+        device = gpu.GpuDevice(int(ordinal), jit)
     else:
         from blackwell_cts.model import ModelDevice
 

@@ -16,13 +16,17 @@ import pytest
 
 from blackwell_cts import paths, silicon
 from blackwell_cts.device import cache
-from blackwell_cts.plugin import info, run_folder
-from blackwell_cts.plugin.options import device_names, new_seed, screen_seed
+from blackwell_cts.node import info
+from blackwell_cts.node.output import show
+from blackwell_cts.node.supervisor import Takeover
+from blackwell_cts.plugin.options import device_names, screen_seed
 from blackwell_cts.plugin.session import COMMAND_PLUGIN
 from blackwell_cts.report.rulings import Status
 from blackwell_cts.report.saved import ReportError
 from blackwell_cts.report.wording import printable
 from blackwell_cts.repro.refusal import Refusal
+from blackwell_cts.run import run_folder
+from blackwell_cts.run.setup import new_seed
 from blackwell_cts.version import __version__
 
 _USAGE = """\
@@ -32,12 +36,15 @@ blackwell-cts compare REPORT...     show what differs between runs, or between G
 blackwell-cts info                  show the devices and what would be tested on them
 blackwell-cts record REPORT         grade the cases that passed on a real GPU as silicon
 
-  --device LIST         gpu (every visible one; the default), gpu:N, model or model:TARGET
+  --device LIST         gpu (every visible one; the default), gpu:N, a UUID, model or model:TARGET
   -m EXPR, -k EXPR      choose by marker (smoke, screen, tma, tmem, mma, ...) or by name
-  -n N                  use N worker processes, or with 0 none; the default suits the machine
+  --time-limit DURATION end the whole run by then, whatever hangs: 45s, 10m
+  --format FORMAT       text (the default), line or json for a program, or pytest's own view
+  -n N                  share N worker processes among the devices; the default suits the machine
   --require TARGET      fail unless a real GPU of this target ran
   --expect-gpus N       fail unless exactly N real GPUs ran
   --report DIR          write junit.xml, report.json and report.html
+  --metrics FILE        write the result for Prometheus
   --waivers FILE        known failures, in TOML
   --soak DURATION       also keep each device busy for this long: 90s, 10m, 1h30m
   --screen-seed N       replay the screen's operands from an earlier run
@@ -78,7 +85,7 @@ def _dispatch(arguments: list[str]) -> int:
         case ["-V" | "--version"]:
             return _show([f"blackwell-cts {__version__}"], 0)
         case rest:
-            return _run_suite(rest)
+            return _run_suite(rest, [Takeover(rest, _run_suite)])
 
 
 def _run_suite(arguments: list[str], plugins: Sequence[object] = ()) -> int:
@@ -88,8 +95,9 @@ def _run_suite(arguments: list[str], plugins: Sequence[object] = ()) -> int:
         return _show([f"{Status.UNUSABLE.word}: {error.strerror}. {run_folder.ADVICE}"], Status.UNUSABLE.exit_code)
     pytest_cache = cache.trusted_folder("pytest")
     ours = [
+        *("--disable-plugin-autoload", "-p", "xdist.plugin"),
         *("-p", "blackwell_cts.plugin", "-p", COMMAND_PLUGIN),
-        f"--config-file={Path(__file__).parent / 'plugin' / 'command.ini'}",
+        f"--config-file={Path(__file__).parent / 'node' / 'command.ini'}",
         f"--rootdir={paths.SUITE_ROOT}",
         f"--confcutdir={paths.SUITE_ROOT}",
         f"--override-ini=testpaths={shlex.quote(glob.escape(str(paths.CONFORMANCE)))}",
@@ -154,6 +162,5 @@ def _record(arguments: list[str]) -> int:
 
 
 def _show(lines: Sequence[str], exit_code: int) -> int:
-    text = "\n".join(map(printable, lines))
-    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    show(lines)
     return exit_code

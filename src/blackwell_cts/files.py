@@ -18,11 +18,13 @@ def is_whole(data: bytes) -> bool:
     return bool(contents) and zlib.crc32(contents).to_bytes(_CHECKSUM_BYTES) == data[-_CHECKSUM_BYTES:]
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
     """A reader sees the old file or the new one whole, whatever happens to this process."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
         draft.write_bytes(data)
+        if mode is not None:
+            draft.chmod(mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -51,7 +51,7 @@ def pytest_addoption(parser):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_configure(config):
+def pytest_cmdline_main(config):
     patch, option = pytest.MonkeyPatch(), config.option
     config.add_cleanup(patch.undo)
     patch.setattr(gpu, "find_gpus", lambda: [replace(POSE, target=option.pose_as)])

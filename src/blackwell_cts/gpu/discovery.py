@@ -1,5 +1,6 @@
 """Which GPUs there are."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from blackwell_cts import arch
@@ -25,7 +26,7 @@ def find_gpus() -> list[DeviceInfo]:
 
     Raises UnusableEnvironment if there is none, or if one is unsupported: it must not go untested unnoticed.
     """
-    child = Process()
+    child = Process(is_silent=True)
     try:
         gpus = visible_gpus(child)
     finally:
@@ -33,6 +34,14 @@ def find_gpus() -> list[DeviceInfo]:
     if not gpus:
         raise advice.no_such_gpu("GPU", 0)
     return [describe(ordinal, gpu) for ordinal, gpu in enumerate(gpus)]
+
+
+def named(which: str, gpus: Sequence[DeviceInfo]) -> DeviceInfo:
+    """The GPU with this ordinal or UUID."""
+    for info in gpus:
+        if which in (info.name.removeprefix("gpu:"), info.uuid):
+            return info
+    raise advice.no_such_gpu(f"gpu:{which}" if which.isdigit() else which, len(gpus))
 
 
 def visible_gpus(child: Process) -> list[Gpu]:

@@ -37,13 +37,16 @@ class Killed(UnusableEnvironment):
 
 
 class Process:
-    def __init__(self) -> None:
+    def __init__(self, *, is_silent: bool = False) -> None:
+        """A silent child has none of our streams, so one that is stuck in the driver keeps no reader waiting."""
         ours, theirs = socket.socketpair()
         self._socket = Channel(fileno=ours.detach())
         self._stream = self._socket.makefile("rwb")
         started: Future[subprocess.Popen[bytes]] = Future()
         # Linux kills the child when the thread that started it ends, so that thread does nothing but wait for it.
-        self._keeper = threading.Thread(target=_keep, args=(theirs, started), name="gpu-process", daemon=True)
+        self._keeper = threading.Thread(
+            target=_keep, args=(theirs, started, is_silent), name="gpu-process", daemon=True
+        )
         self._keeper.start()
         try:
             self._child = started.result()
@@ -106,13 +109,16 @@ class Process:
         return f"signal {-code}: {signal.strsignal(-code)}" if code and code < 0 else f"exit status {code}"
 
 
-def _keep(channel: socket.socket, started: Future[subprocess.Popen[bytes]]) -> None:
+def _keep(channel: socket.socket, started: Future[subprocess.Popen[bytes]], is_silent: bool) -> None:
+    output = subprocess.DEVNULL if is_silent else None
     try:
         with channel:
             child = subprocess.Popen(
                 [sys.executable, "-Pum", "blackwell_cts.gpu.child", str(channel.fileno()), str(os.getpid())],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
                 stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
                 pass_fds=[channel.fileno()],
                 process_group=0,  # Ctrl-C is the parent's to handle
             )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from blackwell_cts.gpu.process import NoAnswer, Process
+from blackwell_cts.gpu.process import Killed, NoAnswer, Process
 from blackwell_cts.health import DECIDING_FIELDS, HARDWARE_XIDS, Health, Xid, slowdown
 
 QUERY_SECONDS = 30.0  # starting NVML is slow without persistence mode
@@ -21,6 +21,8 @@ class Watcher:
 
     def __init__(self, uuid: str, sample_seconds: float | None = None) -> None:
         self.health = Health()
+        self.free_memory: int | None = None  # in bytes, before the run took any
+        self.was_killed = False  # whether the host has killed a child
         self._uuid = uuid
         self._sample_seconds = sample_seconds
         self._started = time.monotonic()
@@ -64,6 +66,7 @@ class Watcher:
     def _begin(self) -> None:
         self._note(identity=self._ask("identity"))
         self._note(before=self._ask("snapshot", self._seconds))
+        self.free_memory = self._ask("free_memory")
         self._look_for_others()
 
     def _follow(self) -> None:
@@ -114,6 +117,7 @@ class Watcher:
                 self._end_child()
         except Exception as error:
             self._end_child()
+            self.was_killed |= isinstance(error, Killed)
             has_hung = isinstance(error, NoAnswer) and error.timed_out
             if may_repeat and not has_hung:
                 return self._attempt(step, may_repeat=False)
@@ -125,7 +129,7 @@ class Watcher:
         """Returns whether NVML has found the GPU."""
         self._children += 1
         self._has_missed_xids |= self._is_ready.is_set()
-        self._child = Process()
+        self._child = Process(is_silent=True)
         self._child.request([("start_monitor", (self._uuid,))], QUERY_SECONDS)
         return bool(self._ask("is_open"))
 

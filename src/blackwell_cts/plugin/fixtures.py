@@ -2,23 +2,24 @@
 
 import fcntl
 import json
+import math
 import sys
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import pytest
 
 from blackwell_cts import compare
-from blackwell_cts.device import Device, DeviceInfo
+from blackwell_cts.device import Device, DeviceInfo, cache
 from blackwell_cts.every_sm import log as sm_log
 from blackwell_cts.every_sm.log import SmLog
-from blackwell_cts.plugin.fault_limit import FaultLimit
+from blackwell_cts.plugin import undocumented
 from blackwell_cts.plugin.session import SESSION
 from blackwell_cts.plugin.traits import TRAITS, marker_arguments
 from blackwell_cts.report.results import Attempt
+from blackwell_cts.run.fault_limit import FaultLimit
 from blackwell_cts.wrong_results import WrongResults
 
 
@@ -82,12 +83,12 @@ def device(request: pytest.FixtureRequest, cts_device_info: DeviceInfo) -> Itera
         pytest.skip(f"{info.name} was lost" if halt.is_lost else f"{info.name} is unusable")
     opened = cts.open(info)
     is_exclusive = traits.exclusive and info.is_hardware
-    with cts.sharing_work(), cts.turn(info).during_case(exclusive=is_exclusive, in_suite=traits.in_suite):
+    with cache.sharing(cts.shared.folder), cts.turn(info).during_case(exclusive=is_exclusive, in_suite=traits.in_suite):
         opened.strict = traits.in_suite or "strict_fences" in traits.markers
         opened.allow = frozenset(() if traits.in_suite else marker_arguments(item, "allow"))
         opened.every_sm = info.is_hardware or cts.option.every_sm or bool(cts.option.plant)
         opened.launched_sources.clear()
-        limit = FaultLimit(cts.shared, traits) if traits.in_suite and info.is_hardware else None
+        limit = FaultLimit(cts.shared, info.name, traits.grade) if traits.in_suite and info.is_hardware else None
         opened.before_launch = limit.before_launch if limit else None
         with compare.recording() as record, sm_log.recording(SmLog(one_copy="one_copy" in traits.markers)) as sms:
             item.stash[CASE_LOG] = CaseLog(
@@ -95,19 +96,9 @@ def device(request: pytest.FixtureRequest, cts_device_info: DeviceInfo) -> Itera
             )
             yield opened
         opened.release()
-        _show_allowed(request, opened)
-
-
-def _show_allowed(request: pytest.FixtureRequest, device: Device) -> None:
-    """List what the test allowed among pytest's warnings, where no filter can turn it into an error."""
-    path, line, _ = request.node.location
-    for item, count in device.allowed.items():
-        note = UserWarning(f"allowed {item}, {count} times")
-        message = warnings.WarningMessage(note, UserWarning, path, (line or 0) + 1)
-        request.config.hook.pytest_warning_recorded.call_historic(
-            kwargs={"warning_message": message, "when": "runtest", "nodeid": request.node.nodeid, "location": None}
-        )
-    device.allowed.clear()
+        for finding, count in opened.allowed.items():
+            undocumented.list_among_warnings(item, f"allowed {finding}, {count} times")
+        opened.allowed.clear()
 
 
 @pytest.fixture
@@ -134,7 +125,8 @@ def record_rate(request: pytest.FixtureRequest, device: Device) -> Callable[[str
     rates = request.node.stash[CASE_LOG].rates
 
     def record(name: str, value: float) -> None:
-        rates[name] = round(float(value), 1)
+        if math.isfinite(value):
+            rates[name] = round(float(value), 1)
 
     return record
 
@@ -150,10 +142,10 @@ def soak(request: pytest.FixtureRequest, device: Device, record_rate: Callable[[
     )
     seconds = request.config.option.soak * _soak_share(request.node) / max(shares, 1)
     request.node.stash[CASE_LOG].soak_seconds = seconds
-    capture = request.config.pluginmanager.get_plugin("capturemanager")
 
     def progress(text: str) -> None:
-        with capture.global_and_fixture_disabled() if capture else nullcontext():
+        request.config.stash[SESSION].shared.note(device.info.name, "soak", text)  # for the supervisor
+        with undocumented.uncaptured(request.config):
             sys.stderr.write(f"\n{device.info.name}: {text} ")  # an xdist worker has the terminal's stderr only
             sys.stderr.flush()
 

@@ -2,7 +2,6 @@
 
 import argparse
 import re
-import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,9 +11,9 @@ from blackwell_cts import arch, defects
 from blackwell_cts.arch import TARGETS
 from blackwell_cts.backends import parse_device_name
 from blackwell_cts.device import DeviceInfo
-from blackwell_cts.plugin.workers import LARGE_GPU_SMS, ON_A_LARGE_GPU, ON_A_SMALL_GPU
+from blackwell_cts.run.contexts import LARGE_GPU_SMS, ON_A_LARGE_GPU, ON_A_SMALL_GPU
+from blackwell_cts.run.setup import SEEDS
 
-_SEEDS = 2**32
 _NOT_IN_A_GATE = {
     "lf": "--lf",
     "stepwise": "--sw",
@@ -31,7 +30,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         type=device_names,
         action="extend",
         metavar="LIST",
-        help="gpu (every visible one; the default), gpu:N, model or model:TARGET, separated by commas.",
+        help="gpu (every visible one; the default), gpu:N, a UUID, model or model:TARGET, separated by commas.",
     )
     add(
         "--require",
@@ -48,7 +47,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--allow-faults", action="store_true", help="Add the cases that fault a GPU on purpose, which logs Xid errors.")
     add(
         "--soak",
-        type=_duration,
+        type=duration,
         default=0.0,
         metavar="DURATION",
         help="Keep each device busy with the screen and a test of HBM for this long: 90s, 10m, 1h30m.",
@@ -65,14 +64,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="NAME",
         help=f"Give SM {defects.BAD_SM} a defect in software, to test alerts. The run then says nothing of the GPU.",
     )
-    add("--report", type=_path, metavar="DIR", help="Write junit.xml, report.json and report.html to this folder.")
-    add("--waivers", type=_path, metavar="FILE", help="A TOML file of known failures, which do not fail the run.")
+    add("--report", type=path, metavar="DIR", help="Write junit.xml, report.json and report.html to this folder.")
+    add("--waivers", type=path, metavar="FILE", help="A TOML file of known failures, which do not fail the run.")
     add(
         "--workers-per-gpu",
         type=_count,
         metavar="N",
         help=f"The most workers, and so CUDA contexts, on one GPU. Default: {ON_A_LARGE_GPU}, "
-        f"or {ON_A_SMALL_GPU} on a GPU of under {LARGE_GPU_SMS} SMs.",
+        f"or {ON_A_SMALL_GPU} on a GPU of under {LARGE_GPU_SMS} SMs, as its free memory allows.",
     )
 
 
@@ -94,13 +93,9 @@ def check_plant(option: argparse.Namespace, devices: Sequence[DeviceInfo]) -> No
             raise pytest.UsageError(f"--plant {option.plant} faults the GPU, which logs an Xid: add --allow-faults")
 
 
-def new_seed() -> int:
-    return secrets.randbelow(_SEEDS)
-
-
 def screen_seed(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,10}", text) or int(text) >= _SEEDS:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to {_SEEDS - 1}")
+    if not re.fullmatch("[0-9]{1,10}", text) or int(text) >= SEEDS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to {SEEDS - 1}")
     return int(text)
 
 
@@ -130,7 +125,7 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _duration(text: str) -> float:
+def duration(text: str) -> float:
     """A bare number is seconds."""
     spelled = re.sub(r"^[0-9.]+$", r"\g<0>s", text)
     part = r"([0-9]+(?:\.[0-9]+)?)([hms])"
@@ -140,7 +135,7 @@ def _duration(text: str) -> float:
     return seconds
 
 
-def _path(text: str) -> Path:
+def path(text: str) -> Path:
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")
     return Path(text).expanduser().absolute()

@@ -1,23 +1,26 @@
-"""A suite's case that goes wrong on a GPU runs once more, so that the judge knows whether that repeats."""
+"""What goes wrong is run again: to learn which of the SMs' results is right, and on a GPU whether a failure repeats."""
 
-import errno
+import contextlib
 from collections.abc import Generator
+from dataclasses import replace
 
 import pytest
 
 from blackwell_cts import compare
-from blackwell_cts.errors import DeviceLost, Incomplete, KernelFault, KnownIssue, UnusableEnvironment
-from blackwell_cts.every_sm import OddSms
+from blackwell_cts.arrays import Array
+from blackwell_cts.errors import DeviceLost, Incomplete, KnownIssue
+from blackwell_cts.every_sm import OddSms, SmsDisagree
 from blackwell_cts.every_sm import log as sm_log
 from blackwell_cts.every_sm.log import SmLog
-from blackwell_cts.plugin.fault_limit import Barred
-from blackwell_cts.plugin.fixtures import CASE_LOG, CaseLog
+from blackwell_cts.plugin.fixtures import CASE_LOG
+from blackwell_cts.plugin.outcomes import failed, host_trouble
+from blackwell_cts.plugin.session import SESSION
 from blackwell_cts.plugin.traits import TRAITS
+from blackwell_cts.report.junit import Entry
 from blackwell_cts.report.results import Attempt
-from blackwell_cts.sm_ids import to_ranges
+from blackwell_cts.run.facts import Result
+from blackwell_cts.run.fault_limit import Barred
 
-_LONGEST_RESULT = 200
-_SHORTAGES = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EAGAIN)
 # SMs that disagree have had their launch repeated already.
 _NEED_NO_RERUN = (OddSms, KnownIssue, DeviceLost, Incomplete, Barred)
 
@@ -26,25 +29,36 @@ _NEED_NO_RERUN = (OddSms, KnownIssue, DeviceLost, Incomplete, Barred)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     __tracebackhide__ = True
     try:
-        return (yield)
+        result = yield
     except (Exception, pytest.fail.Exception) as error:
+        if CASE_LOG in item.stash and isinstance(error, SmsDisagree) and not error.is_judged:
+            _find_the_right_result(item, error)
         if CASE_LOG in item.stash and _is_worth_repeating(item, error):
+            so_far = replace(failed(item, error), awaits_rerun=True)  # in case the run is stopped meanwhile
+            item.config.stash[SESSION].shared.add_result(Result(item.nodeid, Entry(), so_far))
             item.stash[CASE_LOG].rerun = _rerun(item)
         raise
+    if CASE_LOG in item.stash and (shortfall := item.stash[CASE_LOG].sms.shortfall):
+        raise Incomplete(shortfall)
+    return result
 
 
-def attempts(log: CaseLog, error: BaseException, is_teardown: bool) -> list[Attempt]:
-    """Each time that a failing case did its work. A fault in its teardown follows work that had none."""
-    earlier = [Attempt("")] if log.record.repeat_failed or (is_teardown and isinstance(error, KernelFault)) else []
-    return [*earlier, _attempt(error, log, log.record, log.sms), *([log.rerun] if log.rerun else [])]
+def _find_the_right_result(item: pytest.Item, disagreement: SmsDisagree) -> None:
+    """The case's own body says which it is: it is run again on each."""
+    log = item.stash[CASE_LOG]
 
+    def check(outputs: list[Array]) -> None:
+        log.device.release()
+        with sm_log.recording(SmLog(stand_in=(log.sms.launches, outputs))):
+            try:
+                item.runtest()
+            except pytest.fail.Exception as failure:
+                raise AssertionError(failure.msg) from None
 
-def host_trouble(error: BaseException | None) -> str:
-    if isinstance(error, MemoryError):
-        return f"the host is out of memory: {error}"
-    if isinstance(error, OSError) and error.errno in _SHORTAGES:
-        return f"the host has run short: {error}"
-    return str(error) if isinstance(error, UnusableEnvironment) else ""
+    # Whatever else goes wrong now, the disagreement stands.
+    with contextlib.suppress(Exception, pytest.skip.Exception):
+        disagreement.judge(check)
+    log.observations.clear()  # they are of no one result
 
 
 def _is_worth_repeating(item: pytest.Item, error: BaseException) -> bool:
@@ -65,20 +79,8 @@ def _rerun(item: pytest.Item) -> Attempt | None:
             raise
         except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
             if not host_trouble(error):
-                return _attempt(error, first, record, sms)
+                return attempt(error, first, record, sms)
             if first.sms.fault_is_local:
                 return None
             raise
     return Attempt("")
-
-
-def _attempt(error: BaseException, log: CaseLog, record: compare.Record, sms: SmLog) -> Attempt:
-    if isinstance(error, OddSms):
-        return Attempt("SMs disagree", sorted(map(to_ranges, error.strikes)))
-    if isinstance(error, KernelFault):
-        result = error.kind if log.soak_seconds else f"{error.kind} in launch {sms.launches}"  # the clock orders a soak
-        if sms.fault_is_local:
-            return Attempt(result, sorted(map(to_ranges, sms.faulted_teams)))
-        return Attempt(result, [] if sms.fault_is_partial else None)
-    said = "" if isinstance(error, compare.Mismatch) else str(error).partition("\n")[0][:_LONGEST_RESULT]
-    return Attempt(" ".join(filter(None, [type(error).__name__, record.digest, said])))

@@ -10,6 +10,7 @@ import pytest
 
 from blackwell_cts import arch, paths, silicon
 from blackwell_cts.device import DeviceInfo
+from blackwell_cts.plugin import undocumented
 from blackwell_cts.report.results import FAMILIES, GRADES, NO_FAMILY, without_device
 
 _WEAKNESS = {grade: rank for rank, grade in enumerate(GRADES)}
@@ -27,10 +28,6 @@ _OTHERS = {
     "strict_fences": "the model makes every warning a fault",
     "allow(*findings)": "the model lets these findings pass: a kind, or kind@file:line",
 }
-
-
-# Those that a test's source gives it, unlike its grade, which depends on the device.
-PLAIN_MARKERS = frozenset(name for name in FAMILIES | _OTHERS if "(" not in name)
 
 
 def register_markers(config: pytest.Config) -> None:
@@ -74,7 +71,7 @@ class Traits:
 TRAITS = pytest.StashKey[Traits]()
 
 
-def traits_of(item: pytest.Function, device: DeviceInfo) -> Traits:
+def traits_of(item: pytest.Item, device: DeviceInfo) -> Traits:
     marks = list(item.iter_markers())
     names = frozenset(mark.name for mark in marks)
     file = path_in_suite(item.path)
@@ -141,9 +138,9 @@ def _applies(mark: pytest.Mark, target: str) -> bool:
     return mark.name == "evidence" and (not (when := mark.kwargs.get("when")) or arch.has(target, when))
 
 
-def _stated_grade(item: pytest.Function, marks: list[pytest.Mark], target: str) -> tuple[str, str]:
+def _stated_grade(item: pytest.Item, marks: list[pytest.Mark], target: str) -> tuple[str, str]:
     """That of the closest mark that applies. Among equals, one for a feature comes first, and then the weakest."""
-    for equals in (item.callspec.marks, *(node.own_markers for node in reversed(item.listchain()))):
+    for equals in (undocumented.parameters_of(item)[1], *(node.own_markers for node in reversed(item.listchain()))):
         if stated := [mark for mark in equals if _applies(mark, target)]:
             grade, source, *_ = max(stated, key=lambda m: (bool(m.kwargs.get("when")), _WEAKNESS[m.args[0]])).args
             return grade, ", ".join(witnesses_of(marks, target)) if grade == "witness" else source

@@ -25,15 +25,16 @@ _SURROGATE = re.compile("[\ud800-\udfff]")  # a byte of a path that is not UTF-8
 def to_json(run: Run, verdict: Verdict, sources: dict[str, schema.SavedSources]) -> str:
     """With a line for each member."""
     members = msgspec.structs.asdict(_report(run, verdict, sources)) | {"started": run.started}  # +00:00, not Z
-    return "{\n" + ",\n".join(f'"{name}":{_encoded(value)}' for name, value in members.items()) + "\n}\n"
+    return "{\n" + ",\n".join(f'"{name}":{encoded(value)}' for name, value in members.items()) + "\n}\n"
 
 
-def _encoded(value: object) -> str:
+def encoded(value: object) -> str:
+    """JSON on one line."""
     try:
         return msgspec.json.encode(value).decode()
     except UnicodeEncodeError:
         text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
-        return _encoded(json.loads(_SURROGATE.sub("\ufffd", text)))
+        return encoded(json.loads(_SURROGATE.sub("\ufffd", text)))
 
 
 def _report(run: Run, verdict: Verdict, sources: dict[str, schema.SavedSources]) -> schema.SavedReport:

@@ -7,17 +7,23 @@ from blackwell_cts.report.wording import counted, listed
 
 
 def during_run(health: Health) -> list[str]:
-    def rise(counter: str) -> str:
-        return _figure(health.increase(counter))
+    return [str(health.identity), _changes(health), _states(health.after), *_remarks(health)]
 
+
+def unusual(health: Health) -> list[str]:
+    """What a reader should know of a run, besides what fails the GPU."""
+    is_quiet = health.xids == [] and health.increase("ecc_corrected") == 0 and health.throttle_reasons == []
+    return [*([] if is_quiet else [_changes(health)]), *_remarks(health)]
+
+
+def _changes(health: Health) -> str:
     xids = Counter(xid.code for xid in health.xids or ())
     seen = listed(f"{code} ({counted(count, 'time')})" for code, count in xids.items())
-    parts = [
-        f"new ECC errors: {rise('ecc_uncorrected')} uncorrected, {rise('ecc_corrected')} corrected",
-        f"Xids: {'unknown' if health.xids is None else seen or 'none'}",
-        _throttling(health.throttle_reasons),
-    ]
-    return [str(health.identity), "; ".join(parts), _states(health.after), *_remarks(health)]
+    uncorrected, corrected = (_figure(health.increase(f"ecc_{kind}")) for kind in ("uncorrected", "corrected"))
+    return (
+        f"new ECC errors: {uncorrected} uncorrected, {corrected} corrected; "
+        f"Xids: {'unknown' if health.xids is None else seen or 'none'}; {_throttling(health.throttle_reasons)}"
+    )
 
 
 def at_present(health: Health) -> list[str]:

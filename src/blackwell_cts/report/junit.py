@@ -22,6 +22,10 @@ class Entry:
     seconds: float = 0.0
     properties: list[tuple[str, str]] = field(default_factory=list)
 
+    @property
+    def has_failed(self) -> bool:
+        return self.tag in ("failure", "error")
+
 
 @dataclass
 class Log:
@@ -50,7 +54,7 @@ def _judged(case: Case, alone: Entry) -> Entry:
     entry = replace(alone, tag=_TAGS.get(case.outcome, "skipped"))
     if case.outcome != Outcome.FAILED:
         entry.message = f"{case.outcome}: {case.reason}"
-    elif case.unlike_its_like or alone.tag not in ("failure", "error"):
+    elif case.unlike_its_like or not alone.has_failed:
         entry.message = case.reason
     if case.ruling:
         entry.message += f" (cause: {case.ruling.cause}, action: {case.ruling.action})"

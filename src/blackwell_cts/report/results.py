@@ -109,6 +109,7 @@ class Case:
     readings: dict[str, list[str]] = field(default_factory=dict)  # the answers to open questions that it fits
     failure: Failure | None = None
     attempts: list[Attempt] = field(default_factory=list)  # of a failure
+    awaits_rerun: bool = False  # it has failed once, and its rerun has not ended
     sources: list[str] = field(default_factory=list)  # the files of the kernels that it launched
     has_passed_here: bool = False  # with those sources, on a real GPU of this target
     hardware_fault: str = ""  # the GPU was lost, or had an uncorrectable ECC error
@@ -148,6 +149,8 @@ class DeviceResults:
     lost: str = ""  # how, if it stopped running kernels
     health: Health | None = None  # None for the model
     planted: str = ""  # the name of a defect
+    problem: str = ""  # what the host did to one of its processes
+    was_stopped: bool = False  # by a signal or the time limit, before its last case or its last snapshot
 
     def having(self, *outcomes: Outcome) -> list[Case]:
         return [case for case in self.cases if case.outcome in outcomes]
@@ -197,6 +200,7 @@ class Run:
     problem: str = ""  # why the machine cannot run the suite at all
     unwritten: str = ""  # why the report could not be written
     interrupted: bool = False
+    time_limit: float = 0.0  # in seconds, if it ended the run
     other_failures: int = 0  # of collection, and of tests that use no device
     deselected: int = 0  # cases that -m, -k, --deselect, --lf or --sw left out
     held_back: dict[str, int] = field(default_factory=dict)  # how many more cases each option would add

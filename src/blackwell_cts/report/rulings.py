@@ -38,11 +38,14 @@ class Ruling(Enum):
     PASS = Status.PASS, "none", "none"
     MODEL_ONLY = Status.MODEL_ONLY, "none", "none"
 
+    def __new__(cls, *_: object) -> "Ruling":
+        """A ruling's value is its rank, which JSON can hold."""
+        ruling = object.__new__(cls)
+        ruling._value_ = len(cls.__members__)
+        return ruling
+
     def __init__(self, status: Status, cause: str, action: str) -> None:
         self.status = status
         self.cause = cause
         self.action = action
-
-    @property
-    def rank(self) -> int:
-        return list(Ruling).index(self)
+        self.rank = len(type(self).__members__)

@@ -2,12 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+from blackwell_cts.device import DeviceInfo
 from blackwell_cts.report import health_lines, sms
 from blackwell_cts.report.results import FAMILIES, NO_FAMILY, Case, Outcome, Run, tally
-from blackwell_cts.report.verdict import judge_device
-from blackwell_cts.report.wording import counted, described, listed, totals
+from blackwell_cts.report.rulings import Status
+from blackwell_cts.report.verdict import Verdict, judge_device
+from blackwell_cts.report.wording import counted, described, listed, planted_note, totals
+from blackwell_cts.version import __version__
 
+_COLOURS = {Status.PASS: "green", Status.MODEL_ONLY: "cyan", Status.FAIL: "red", Status.UNMET: "red"}
 _MOST_SUSPECTS = 8
 _LESSER = (
     Outcome.OBSERVED,
@@ -20,12 +25,31 @@ _LESSER = (
 )
 
 
-def summary(run: Run) -> Iterator[str]:
+def header(devices: Sequence[DeviceInfo], plant: str | None) -> str:
+    names = ", ".join(f"{info.name} ({info.product})" for info in devices)
+    return f"blackwell-cts {__version__}: {names or 'no usable device'}" + (f"; {planted_note(plant)}" if plant else "")
+
+
+def verdict_lines(verdict: Verdict) -> list[str]:
+    return ["", *(f"Also: {reason}" for reason in verdict.reasons), str(verdict)]
+
+
+def colour(status: Status) -> str:
+    return _COLOURS.get(status, "yellow")
+
+
+def report_line(run: Run, report: Path | None) -> list[str]:
+    return [f"Report: {report / 'report.html'}"] if report and not run.unwritten else []
+
+
+def summary(run: Run, report: Path | None = None) -> Iterator[str]:
+    """The long form, which follows pytest's own output."""
     alike = defaultdict(list)
     for device in run.devices:
         alike[device.info.target, device.info.is_hardware].append(device)
     for devices in alike.values():
-        if cases := [case for device in devices for case in device.cases]:
+        cases = [case for device in devices for case in device.cases]
+        if any(case.outcome != Outcome.NOT_RUN for case in cases):
             yield from _by_family(listed((device.info.name for device in devices), most=2), cases)
             yield ""
     if measured := rates(run):
@@ -42,14 +66,19 @@ def summary(run: Run) -> Iterator[str]:
             yield f"  the screen compared {screened.total():.1e} results, with --screen-seed {run.screen_seed}"
     yield versions(run)
     yield from notes(run)
-    yield from _differences(run)
+    yield from differences(run)
     yield from _odd_gpus(run)
+    yield from odd_sms(run)
+    yield from _suspects(run)
+    yield from report_line(run, report)
+
+
+def odd_sms(run: Run) -> Iterator[str]:
     for device in run.devices:
         for found, what in (list(sms.suspects(device)), "SMs stand out"), (device.wrong_results, "places were wrong"):
             yield from (f"{device.info.name}, {each}" for each in found[:_MOST_SUSPECTS])
             if len(found) > _MOST_SUSPECTS:
                 yield f"{device.info.name}: {len(found) - _MOST_SUSPECTS} more {what}"
-    yield from _suspects(run)
 
 
 def _suspects(run: Run) -> Iterator[str]:
@@ -63,7 +92,7 @@ def _suspects(run: Run) -> Iterator[str]:
         yield f"  in {listed((case.node_id for case in its_cases), most=1)}"
 
 
-def _differences(run: Run) -> Iterator[str]:
+def differences(run: Run) -> Iterator[str]:
     """The first case of each test that differed from its conjecture."""
     tests = defaultdict(list)
     for case in run.cases:
@@ -79,7 +108,7 @@ def _odd_gpus(run: Run) -> Iterator[str]:
     """pytest has shown each case alone, perhaps as a pass."""
     for device in run.devices:
         if odd := [case for case in device.cases if case.unlike_its_like]:
-            yield f"Suspect {device.info.name}, which is unlike its like in {counted(len(odd), 'case')}:"
+            yield f"Suspect {device.info.name}, which differs from identical GPUs in {counted(len(odd), 'case')}:"
             yield from (f"  {case.id}: {case.reason}" for case in odd[:_MOST_SUSPECTS])
 
 

@@ -44,14 +44,17 @@ def judge(run: Run) -> Verdict:
     for device in run.devices:
         objections += _objections_to_health(device)
         if has_begun and run.cases:
-            objections += _objections_to_cases(device, was_stopped=run.interrupted)
+            objections += _objections_to_cases(device, was_stopped=run.interrupted or device.was_stopped)
         else:
             objections += _failures(device)
     return _marked(_verdict(objections, run.devices, run.deselected, run.selection.jit), run.selection.plant)
 
 
 def judge_device(device: DeviceResults) -> Verdict:
-    return _marked(_verdict([*_objections_to_health(device), *_objections_to_cases(device)], [device]), device.planted)
+    objections = [*_objections_to_health(device), *_objections_to_cases(device, device.was_stopped)]
+    if device.was_stopped:
+        objections.append((Ruling.INCOMPLETE, f"{device.info.name} was stopped {_how_early([device])}"))
+    return _marked(_verdict(objections, [device]), device.planted)
 
 
 def _marked(verdict: Verdict, planted: str) -> Verdict:
@@ -112,19 +115,21 @@ def _objections_to_run(run: Run) -> Iterator[_Objection]:
         yield Ruling.SOFTWARE, f"{counted(run.other_failures, 'failure')} in collection or in tests that use no device"
     if run.unwritten:
         yield Ruling.UNUSABLE, f"the report could not be written: {run.unwritten}"
+        if not run.cases:
+            return
     if run.problem:
         yield Ruling.UNUSABLE, run.problem
         return
     if run.interrupted:
-        left = sum(len(device.having(Outcome.NOT_RUN)) for device in run.devices)
-        yield (
-            Ruling.INTERRUPTED,
-            "the run was stopped " + (f"with {counted(left, 'case')} not run" if left else "early"),
-        )
+        yield Ruling.INTERRUPTED, f"the run was stopped {_how_early(run.devices)}"
         return
-    if not run.cases:
+    if run.time_limit:
+        yield Ruling.INCOMPLETE, f"the time limit of {run.time_limit:g} s ended the run {_how_early(run.devices)}"
+        if not run.devices:  # the driver had not yet listed them
+            return
+    elif not run.cases and not cannot_meet(run.required_targets, run.expected_gpus, [d.info for d in run.devices]):
         yield Ruling.EMPTY, "no case was selected"
-    gpus = [device.info for device in run.devices if device.info.is_hardware and _ran_a_kernel(device)]
+    gpus = [d.info for d in run.devices if d.info.is_hardware and (d.was_stopped or d.problem or _ran_a_kernel(d))]
     for target in run.required_targets:
         if target not in {gpu.target for gpu in gpus}:
             chosen = listed(f"{device.info.name} ({device.info.product})" for device in run.devices)
@@ -138,7 +143,14 @@ def _objections_to_run(run: Run) -> Iterator[_Objection]:
         yield Ruling.UNMET, "--soak was given, but the selection has no soak case that these devices can run"
 
 
+def _how_early(devices: Sequence[DeviceResults]) -> str:
+    left = sum(len(device.having(Outcome.NOT_RUN)) for device in devices)
+    return f"with {counted(left, 'case')} not run" if left else "early"
+
+
 def _objections_to_health(device: DeviceResults) -> Iterator[_Objection]:
+    if device.problem:
+        yield Ruling.UNUSABLE, f"{device.info.name}: {device.problem}"
     if device.lost:
         yield Ruling.RESET, device.lost
     if device.health:
@@ -171,7 +183,7 @@ def _objections_to_cases(device: DeviceResults, was_stopped: bool = False) -> It
         cases = [case for case in device.having(outcome) if not (_is_excused(case) or case.faulting_kernel in in_doubt)]
         if cases and not (was_stopped and outcome == Outcome.NOT_RUN):
             yield ruling, f"{counted(len(cases), 'case')} {verb} on {name}: {cases[0].reason}"
-    if _checked_nothing(device):
+    if _checked_nothing(device) and not device.was_stopped:
         yield Ruling.EMPTY, f"nothing was checked on {name} ({totals(device.cases)})"
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from blackwell_cts.device import DeviceInfo
 from blackwell_cts.health import Identity
-from blackwell_cts.plugin.watch import Watch
+from blackwell_cts.plugin.session import RunSuite
 from blackwell_cts.repro import folder, oracle
 from blackwell_cts.repro.case_id import find_case
-from blackwell_cts.repro.recorder import RunSuite, record_case
+from blackwell_cts.repro.recorder import record_case
+from blackwell_cts.run.watch import Watch
 
 
 def reproduce(
@@ -33,5 +34,5 @@ def reproduce(
 def _identity(info: DeviceInfo) -> Identity | None:
     """The GPU's serial number and place, or None for the model."""
     watch = Watch([info])
-    watch.stop()
+    watch.end()
     return watch.health[info.name].identity if info.is_hardware else None

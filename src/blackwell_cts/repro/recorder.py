@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Generator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,14 +11,12 @@ import pytest
 
 from blackwell_cts.device import Device
 from blackwell_cts.plugin.fixtures import CASE_LOG
-from blackwell_cts.plugin.session import SESSION
+from blackwell_cts.plugin.session import SESSION, RunSuite
 from blackwell_cts.plugin.traits import TRAITS, marker_arguments
 from blackwell_cts.report.results import without_device
 from blackwell_cts.repro.case_id import CaseId
 from blackwell_cts.repro.recording import Recording, record
 from blackwell_cts.repro.refusal import Refusal
-
-RunSuite = Callable[[list[str], Sequence[object]], int]  # pytest, with these arguments and plugins
 
 _ONE_SHORT_SOAK = "--soak=0.000001s"  # each program once, however long that takes
 _SCREEN_PASSES = 7  # as many as a default run makes
@@ -54,8 +52,11 @@ class _Recorder:
         self.problem = ""
         self.was_interrupted = False
 
-    @pytest.hookimpl(trylast=True)  # once the suite's plugin has read the marks
-    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)  # outermost, so that the suite's plugin has read the marks
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        yield
         by_name = {without_device(item.name, item.stash[TRAITS].device.name): item for item in items}
         item = by_name.get(self._case.name)
         if problem := config.stash[SESSION].choice.problem:

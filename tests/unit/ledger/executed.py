@@ -43,8 +43,9 @@ def pytest_addoption(parser):
     parser.addoption("--listed", action="store_true", help="Run only the cases that the ledger lists for some target.")
 
 
-@pytest.hookimpl(trylast=True)
+@pytest.hookimpl(wrapper=True, tryfirst=True)  # outermost, so that the suite's plugin has read the marks
 def pytest_collection_modifyitems(config, items):
+    yield
     listed = {case for cases in stored().values() for case in cases}
     items[:] = [item for item in items if case_id(item) in listed or not config.option.listed]
 

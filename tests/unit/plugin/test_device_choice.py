@@ -1,7 +1,7 @@
 import pytest
 
 from blackwell_cts.device import compiler
-from blackwell_cts.plugin import device_choice
+from blackwell_cts.run import device_choice
 
 WORKS = """
     @pytest.mark.tma

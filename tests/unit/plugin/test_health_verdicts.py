@@ -2,7 +2,7 @@
 
 import pytest
 
-from blackwell_cts.plugin import info
+from blackwell_cts.node import info
 
 from ..gpu.fake_driver import FakeDriver
 

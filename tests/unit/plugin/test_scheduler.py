@@ -5,11 +5,11 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
+from blackwell_cts.plugin.workers import Teams
 
 from blackwell_cts.device import DeviceInfo
 from blackwell_cts.plugin.scheduler import Scheduler
-from blackwell_cts.plugin.shared_state import Plan, Planned
-from blackwell_cts.plugin.workers import Teams
+from blackwell_cts.run.shared_state import Plan, Planned
 
 MOST_ON_A_GPU = 4
 

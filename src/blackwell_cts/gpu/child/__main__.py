@@ -1,22 +1,17 @@
 """Answers the parent's requests until it is killed. The arguments are a socket and the parent's process id."""
 
-import ctypes
 import os
 import pickle
-import signal
 import socket
 import sys
 
 from blackwell_cts.gpu.child.server import Server
 from blackwell_cts.gpu.messages import spin_until_readable
-
-_PR_SET_PDEATHSIG = 1
+from blackwell_cts.processes import die_with
 
 
 def serve(channel: int, parent: int) -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))  # works inside a driver call too
-    if os.getppid() != parent:
-        return
+    die_with(parent)
     server = Server()
     stream = socket.socket(fileno=channel).makefile("rwb")
     while True:

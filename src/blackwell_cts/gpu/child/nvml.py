@@ -114,6 +114,10 @@ class Monitor:
             memory_unrepairable=_flag(self._ask(nvml.device_get_unrepairable_memory_flag_v1, self._gpu)),
         )
 
+    def free_memory(self) -> int | None:
+        memory = self._try(nvml.device_get_memory_info_v2, self._gpu)
+        return None if memory is None else int(memory.free)
+
     def _recovery_action(self) -> str:
         scope = 0  # which cuda-bindings 13.2 and 13.3 otherwise leave uninitialised
         (field,) = nvml.device_get_field_values(self._gpu, [(nvml.FieldId.DEV_GET_GPU_RECOVERY_ACTION, scope)])

@@ -28,11 +28,13 @@ ANSWERS = {
     "device_get_sram_ecc_error_status": 0,  # whether the threshold is exceeded
     "device_get_unrepairable_memory_flag_v1": 0,
     "device_get_compute_running_processes_v3": [],  # their ids
+    "device_get_memory_info_v2": 80 << 30,  # the free bytes
     "event_set_create": 2,
     "device_register_events": None,
     "event_set_wait_v2": [],  # every Xid so far
 }
 _STRUCTURES = {
+    "device_get_memory_info_v2": lambda free: SimpleNamespace(free=free),
     "device_get_pci_info_v3": lambda address: SimpleNamespace(bus_id=address),
     "device_get_field_values": lambda code: [SimpleNamespace(nvml_return=0, value=SimpleNamespace(ui_val=[code]))],
     "device_get_repair_status": lambda flags: SimpleNamespace(

@@ -6,12 +6,12 @@ from blackwell_cts import arch, backends, paths
 from blackwell_cts.device import DeviceInfo, cache
 from blackwell_cts.errors import CompileError, DeviceLost, KernelFault, UnusableEnvironment
 from blackwell_cts.health import Health
-from blackwell_cts.plugin.device_choice import check_alive, choose
-from blackwell_cts.plugin.watch import Watch
 from blackwell_cts.report import health_lines
 from blackwell_cts.report.rulings import Status
 from blackwell_cts.report.terminal import table
 from blackwell_cts.report.wording import described
+from blackwell_cts.run.device_choice import check_alive, choose
+from blackwell_cts.run.watch import Watch
 from blackwell_cts.version import __version__
 
 
@@ -26,8 +26,9 @@ def describe(names: Sequence[str] | None) -> tuple[list[str], int]:
         "",
     ]
     watch = Watch(choice.devices)
+    watch.begin()
     problems = [choice.problem, *map(_why_unusable, choice.devices)]
-    watch.stop()
+    watch.end()
     problems += [f"NVML did not give the state of {name}" for name, each in watch.health.items() if each.is_end_unknown]
     for info in choice.devices:
         lines.append(f"{info.name}: {described(info)}")

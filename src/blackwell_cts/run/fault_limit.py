@@ -4,8 +4,7 @@ import hashlib
 from collections import Counter
 
 from blackwell_cts.device import Kernel
-from blackwell_cts.plugin.shared_state import SharedState
-from blackwell_cts.plugin.traits import Traits
+from blackwell_cts.run.shared_state import SharedState
 
 MOST_LIKE_FAULTS = 3
 
@@ -21,10 +20,10 @@ class Barred(Exception):
 class FaultLimit:
     """For one of the suite's cases on one GPU. Faults in conjectures bar only conjectures."""
 
-    def __init__(self, shared: SharedState, traits: Traits) -> None:
+    def __init__(self, shared: SharedState, device: str, grade: str) -> None:
         self._shared = shared
-        self._device = traits.device.name
-        self._is_conjecture = traits.grade == "conjecture"
+        self._device = device
+        self._is_conjecture = grade == "conjecture"
         self._earlier = shared.faults(self._device)
         self._launched: Kernel | None = None
 

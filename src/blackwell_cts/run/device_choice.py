@@ -9,7 +9,6 @@ import numpy as np
 from blackwell_cts import backends, gpu
 from blackwell_cts.device import Device, DeviceInfo, compiler
 from blackwell_cts.errors import UnusableEnvironment
-from blackwell_cts.gpu import advice
 
 
 @dataclass(frozen=True)
@@ -44,16 +43,12 @@ def check_alive(device: Device) -> None:
 
 def _named(names: Sequence[str]) -> list[DeviceInfo]:
     parsed = [backends.parse_device_name(name) for name in names]
-    gpus = {info.name: info for info in gpu.find_gpus()} if any(name.backend == "gpu" for name in parsed) else {}
+    gpus = gpu.find_gpus() if any(name.backend == "gpu" for name in parsed) else []
     chosen: dict[str, DeviceInfo] = {}
     for name, (backend, which) in zip(names, parsed, strict=True):
         if backend == "model":
             with backends.open_device(name) as model:
                 chosen[name] = model.info
-        elif not which:
-            chosen |= gpus
-        elif name in gpus:
-            chosen[name] = gpus[name]
         else:
-            raise advice.no_such_gpu(name, len(gpus))
+            chosen |= {info.name: info for info in ([gpu.named(which, gpus)] if which else gpus)}
     return list(chosen.values())

@@ -1,0 +1,117 @@
+"""What the command prints, in each --format."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+
+import pytest
+
+from blackwell_cts.node import progress
+from blackwell_cts.node.info import cache_warnings
+from blackwell_cts.node.session import SessionProcess
+from blackwell_cts.report import brief, ending, terminal
+from blackwell_cts.report.results import Case, Run
+from blackwell_cts.report.verdict import Verdict
+from blackwell_cts.report.wording import printable
+from blackwell_cts.run.setup import Setup
+from blackwell_cts.run.tally import Tally
+
+_ANSI = {"red": 31, "green": 32, "yellow": 33, "cyan": 36}
+# Options of pytest's that mean something only in its own view.
+_FOR_PYTESTS_VIEW = ("durations", "fulltrace", "showlocals", "setupshow", "setuponly", "log_cli_level")
+
+
+def show(lines: Iterable[str]) -> None:
+    text = "\n".join(map(printable, lines))
+    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding), flush=True)
+
+
+def view_for(config: pytest.Config, setup: Setup, tally: Tally) -> "View":
+    option = config.option
+    asks_for_detail = option.verbose > 0 or option.tbstyle != "auto" or option.reportchars != "fE"
+    implied = "pytest" if asks_for_detail or any(map(vars(option).get, _FOR_PYTESTS_VIEW)) else "text"
+    return {"text": _ForAPerson, "pytest": _OfPytest}.get(option.format or implied, View)(config, setup, tally)
+
+
+class View:
+    """For a program, which gets nothing but the answer."""
+
+    session_options: Sequence[str] = ("-qq", "--no-summary", "--tb=short")
+
+    def __init__(self, config: pytest.Config, setup: Setup, tally: Tally) -> None:
+        self._option = config.option
+        self._setup = setup
+        self._tally = tally
+
+    @contextlib.contextmanager
+    def showing(self, sessions: Sequence[SessionProcess], deadline: float) -> Iterator[None]:
+        yield
+
+    def update(self, ended: list[Case]) -> None:
+        """`ended` are the cases that have ended since the last call."""
+
+    def end(self, run: Run, verdict: Verdict) -> None:
+        show([(brief.as_json if self._option.format == "json" else brief.as_line)(run, verdict)])
+
+    def _show_header(self) -> None:
+        if self._option.verbose >= 0:
+            show([terminal.header(self._setup.choice.devices, self._option.plant), *cache_warnings()])
+
+    @property
+    def _has_colour(self) -> bool:
+        return self._option.color == "yes" or (
+            self._option.color == "auto" and _is_a_terminal() and "NO_COLOR" not in os.environ
+        )
+
+    def _show_last(self, lines: Iterable[str], verdict: Verdict) -> None:
+        *others, last = terminal.verdict_lines(verdict)
+        show([*lines, *others])
+        start, stop = (f"\x1b[1;{_ANSI[terminal.colour(verdict.status)]}m", "\x1b[0m") if self._has_colour else ("", "")
+        sys.stdout.write(start)
+        show([last])
+        sys.stdout.write(stop)
+
+
+class _ForAPerson(View):
+    @contextlib.contextmanager
+    def showing(self, sessions: Sequence[SessionProcess], deadline: float) -> Iterator[None]:
+        self._show_header()
+        self._progress = progress.Progress(sessions, self._setup, self._tally, deadline)
+        with progress.live_rows() if _is_a_terminal() else progress.log_lines(show) as self._display:
+            yield
+
+    def update(self, ended: list[Case]) -> None:
+        self._display(self._progress.after(ended))
+
+    def end(self, run: Run, verdict: Verdict) -> None:
+        self._show_last(ending.lines(run, self._tally.other_failures, self._tally.files.folder), verdict)
+
+
+class _OfPytest(View):
+    """Each session's own output in turn: the first as it comes, and each other once those before it have ended."""
+
+    @property
+    def session_options(self) -> Sequence[str]:  # type: ignore[override]
+        return [f"--color={'yes' if self._has_colour else 'no'}"]
+
+    @contextlib.contextmanager
+    def showing(self, sessions: Sequence[SessionProcess], deadline: float) -> Iterator[None]:
+        self._show_header()
+        self._sessions = sessions
+        yield
+        self.update([])
+
+    def update(self, ended: list[Case]) -> None:
+        for session in self._sessions:
+            sys.stdout.write(session.new_output().decode(sys.stdout.encoding, "ignore"))
+            sys.stdout.flush()
+            if session.exit_code is None:
+                return
+
+    def end(self, run: Run, verdict: Verdict) -> None:
+        self._show_last(["", *terminal.summary(run, self._tally.files.folder)], verdict)
+
+
+def _is_a_terminal() -> bool:
+    return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"

@@ -1,0 +1,170 @@
+"""Gathers a run's facts for the judge, and keeps its report up to date."""
+
+import contextlib
+import os
+import time
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from blackwell_cts.health import Health
+from blackwell_cts.report import junit, waivers
+from blackwell_cts.report.brief import node_name
+from blackwell_cts.report.judge import ruled
+from blackwell_cts.report.results import Case, DeviceResults, Outcome, Run, Selection
+from blackwell_cts.report.verdict import Verdict, judge
+from blackwell_cts.run.facts import Plan, Planned, merged
+from blackwell_cts.run.report_files import ReportFiles
+from blackwell_cts.run.setup import Setup
+from blackwell_cts.run.watch import Watch
+from blackwell_cts.version import __version__
+
+NO_DEVICE = "gpu"  # the name under which cases are planned when no device is usable
+# A failure goes into the report at once, while that has taken less than these seconds and this share of the run.
+_SAVING_SECONDS, _SAVING_SHARE = 2.0, 0.03
+
+
+class Tally:
+    def __init__(self, config: pytest.Config, setup: Setup, files: ReportFiles) -> None:
+        self._config = config
+        self._setup = setup
+        self.files = files
+        self.watches: list[Watch] = []
+        self.cases: dict[str, Case] = {}  # those that have ended, by pytest's id
+        self.log = junit.Log()
+        if config.pluginmanager.has_plugin("junitxml"):
+            self.log = junit.Log(suite_name=config.getini("junit_suite_name"), prefix=config.option.junitprefix or "")
+        self._started = datetime.now(UTC).isoformat(timespec="seconds")
+        self._clock = time.monotonic()
+        self._has_unsaved_failure = False
+        self._seconds_saving = 0.0
+        files.claim(self._unfinished(), self.log)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._clock
+
+    @property
+    def health(self) -> dict[str, Health]:
+        return {name: health for watch in self.watches for name, health in watch.health.items()}
+
+    @property
+    def plan(self) -> Plan:
+        """That of all the sessions which have collected."""
+        names = [info.name for info in self._setup.choice_so_far.devices] or [NO_DEVICE]
+        return sum(filter(None, map(self._setup.shared.plan, names)), Plan())
+
+    @property
+    def other_failures(self) -> dict[str, junit.Entry]:
+        """Errors in collection, and failures of tests that use no device."""
+        planned = self.plan.cases
+        failed = ((node_id, entry) for node_id, entry in self.log.entries.items() if entry.has_failed)
+        return {node_id: entry for node_id, entry in failed if node_id not in planned and node_id not in self.cases}
+
+    def catch_up(self) -> list[Case]:
+        """Reads the new results, and returns the cases that have ended for the first time."""
+        new = []
+        for result in self._setup.shared.new_results():
+            self._has_unsaved_failure |= result.entry.has_failed
+            if not ((known := self.log.entries.get(result.node_id)) and known.has_failed) or result.entry.has_failed:
+                self.log.entries[result.node_id] = result.entry
+            if case := result.case:
+                earlier = self.cases.get(result.node_id)
+                self.cases[result.node_id] = merged(earlier, case) if earlier else case
+                new += [] if earlier and not earlier.awaits_rerun else [case]
+        return [case for case in new if not case.awaits_rerun]
+
+    def save_progress(self, *, even_without_failure: bool = False) -> None:
+        """For a run that is killed outright."""
+        is_affordable = self._seconds_saving < _SAVING_SECONDS + _SAVING_SHARE * self.seconds
+        if self.files.shows_progress and (even_without_failure or (self._has_unsaved_failure and is_affordable)):
+            started, run = self.seconds, self._unfinished()
+            with contextlib.suppress(OSError):  # the last write reports it
+                self.files.write_progress(run, self.log)
+            self._has_unsaved_failure = False
+            self._seconds_saving += self.seconds - started
+
+    def conclude(
+        self, *, interrupted: bool, time_limit: float = 0.0, unfinished: Collection[str] = ()
+    ) -> tuple[Run, Verdict]:
+        """Judges the run and writes its report. `unfinished` are the devices that a signal or the limit stopped."""
+        self.catch_up()
+        run = self._run(self.plan, interrupted, time_limit, unfinished)
+        verdict = judge(run)
+        try:
+            self.files.write(run, verdict, self.log)
+        except OSError as error:
+            run.unwritten = str(error)
+            verdict = judge(run)
+            self.files.discard()
+            with contextlib.suppress(OSError):  # whatever can be written now agrees with the exit code
+                self.files.write(run, verdict, self.log)
+        return run, verdict
+
+    def _unfinished(self) -> Run:
+        names = [info.name for info in self._setup.choice_so_far.devices]
+        return self._run(self.plan, interrupted=True, time_limit=0.0, unfinished=names)
+
+    def _run(self, plan: Plan, interrupted: bool, time_limit: float, unfinished: Collection[str]) -> Run:
+        setup, option, health = self._setup, self._config.option, self.health
+        choice = setup.choice_so_far if interrupted or time_limit else setup.choice
+        devices = {info.name: DeviceResults(info, planted=option.plant or "") for info in choice.devices}
+        cases = {node_id: self.cases.get(node_id) or self._unended(node_id, it) for node_id, it in plan.cases.items()}
+        for case in (cases | self.cases).values():  # the plan may have gone with the shared folder
+            if case.device in devices:
+                devices[case.device].cases.append(case)
+        for name, device in devices.items():
+            halt = setup.shared.halted(name)
+            device.health = health.get(name, Health() if device.info.is_hardware else None)
+            device.lost = halt.reason if halt and halt.is_lost else ""
+            device.problem = setup.shared.noted(name, "problem") or ""
+            device.was_stopped = name in unfinished
+        run = Run(
+            suite=__version__,
+            nvrtc=choice.nvrtc,
+            host=node_name(),
+            started=self._started,
+            seconds=self.seconds,
+            selection=self._selection(has_gpu=any(info.is_hardware for info in choice.devices)),
+            screen_seed=setup.screen_seed,
+            required_targets=option.require,
+            expected_gpus=option.expect_gpus,
+            devices=list(devices.values()),
+            problem=choice.problem or setup.shared.problem,
+            unwritten=self.files.problem,
+            interrupted=interrupted,
+            time_limit=time_limit,
+            other_failures=0 if setup.shared.problem else len(self.other_failures),
+            deselected=plan.deselected,
+            held_back={} if choice.problem else plan.held_back,
+        )
+        run = ruled(run, setup.waivers)
+        return replace(run, waiver_notes=list(waivers.review(setup.waivers, run)) if run.cases else [])
+
+    def _unended(self, node_id: str, planned: Planned) -> Case:
+        case = Case(node_id, planned.device, planned.family, planned.grade, in_suite=planned.in_suite)
+        if (entry := self.log.entries.get(node_id)) and entry.has_failed:  # xdist has spoken for a crashed worker
+            reason = f"{entry.message}. It holds no CUDA context, so look at the host and its memory"
+            return replace(case, outcome=Outcome.BLOCKED, reason=reason)
+        return case
+
+    def _selection(self, has_gpu: bool) -> Selection:
+        """Paths are given from the root, so that they too are the same from a checkout and an installed copy."""
+        config, option = self._config, self._config.option
+        paths = []
+        for argument in config.args:
+            path, separator, names = argument.partition("::")
+            paths.append(os.path.relpath(config.invocation_params.dir / path, config.rootpath) + separator + names)
+        return Selection(
+            paths,
+            markers=option.markexpr,
+            keywords=option.keyword,
+            exhaustive=option.exhaustive,
+            allow_faults=option.allow_faults,
+            soak=option.soak,
+            every_sm=option.every_sm,
+            jit=option.jit and has_gpu,
+            plant=option.plant or "",
+        )
