@@ -13,7 +13,7 @@ from blackwell_cts.every_sm import OddSms, SmsDisagree
 from blackwell_cts.every_sm import log as sm_log
 from blackwell_cts.every_sm.log import SmLog
 from blackwell_cts.plugin.fixtures import CASE_LOG
-from blackwell_cts.plugin.outcomes import failed, host_trouble
+from blackwell_cts.plugin.outcomes import attempt, failed, host_trouble
 from blackwell_cts.plugin.session import SESSION
 from blackwell_cts.plugin.traits import TRAITS
 from blackwell_cts.report.junit import Entry

@@ -39,13 +39,14 @@ class Project:
         )
         self.machine()
 
-    def machine(self, *gpus, hardware=None, busy=(), exclusive=False, proven=True):
+    def machine(self, *gpus, hardware=None, busy=(), exclusive=False, proven=True, free_memory=None):
         described = {
             "gpus": gpus,
             "hardware": bool(gpus) if hardware is None else hardware,
             "busy": busy,
             "exclusive": exclusive,
             "proven": proven,
+            "free_memory": free_memory,
         }
         (self.path / "machine.json").write_text(json.dumps(described))
 

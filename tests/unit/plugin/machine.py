@@ -70,12 +70,15 @@ class FakeDevice(Device):
 class IdleWatcher:
     """For a GPU that NVML does not know."""
 
-    health = Health()
+    health, was_killed = Health(), False
 
     def __init__(self, *arguments):
+        self.free_memory = _machine()["free_memory"]
+
+    def wait_until_ready(self):
         pass
 
-    wait_until_ready = stop = join = __init__
+    stop = join = wait_until_ready
 
 
 def _machine():
