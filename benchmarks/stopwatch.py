@@ -1,28 +1,15 @@
-"""A pytest plugin for `suite.py`. It writes times into the folder that STOPWATCH names, and can undo our scheduler."""
+"""A pytest plugin for `suite.py`. It writes times into the folder that STOPWATCH names."""
 
 import atexit
 import os
 import time
 from pathlib import Path
 
-import pytest
-
 _FOLDER = Path(os.environ["STOPWATCH"])
 _moments = []
 
 if "PYTEST_XDIST_WORKER" not in os.environ:  # the command's sessions are forks, which end without calling this
     atexit.register(lambda: (_FOLDER / "first_process").write_text(str(time.process_time())))
-
-
-def pytest_addoption(parser):
-    parser.addoption("--xdist-load", action="store_true", help="Use xdist's own `load` scheduler.")
-
-
-@pytest.hookimpl(optionalhook=True, tryfirst=True)
-def pytest_xdist_make_scheduler(config, log):
-    from xdist.scheduler import LoadScheduling
-
-    return LoadScheduling(config, log) if config.option.xdist_load else None
 
 
 def pytest_runtest_logreport():

@@ -127,15 +127,6 @@ def node(device: str, checkouts: list[Checkout]) -> None:
             show(f"{checkout.name}, {gpus} on {cores} cores", run)
 
 
-def schedulers(device: str, checkouts: list[Checkout]) -> None:
-    """The default run at -n 8 with each of xdist's own schedulers, to set beside `default`"""
-    checkout = checkouts[0]
-    for options in ["--xdist-load"], ["--xdist-load", "--maxschedchunk=8"], ["--dist=worksteal"], ["--dist=loadfile"]:
-        checkout.empty_the_cache()
-        for cache in "cold", "warm":
-            show(f"{' '.join(options)}, {cache}", checkout.run(f"--device={device}", "-n8", "--report=out", *options))
-
-
 def tiles(device: str, checkouts: list[Checkout]) -> None:
     """Milliseconds for each TMA tile case, in one process and without start-up"""
     checkouts[0].empty_the_cache()
@@ -152,7 +143,7 @@ def tiles(device: str, checkouts: list[Checkout]) -> None:
 
 
 def main() -> None:
-    rows = {row.__name__: row for row in (smoke, default, node, schedulers, tiles)}
+    rows = {row.__name__: row for row in (smoke, default, node, tiles)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", default="gpu:0", help="one device, as the suite names it (default: gpu:0)")
     parser.add_argument("--baseline", type=Path, metavar="DIR", help="another checkout of the suite")

@@ -3,24 +3,23 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from blackwell_cts.backends import open_device
-from blackwell_cts.device import Buffer, Device, Kernel, Module
-from blackwell_cts.errors import (
-    CompileError,
-    DeviceLost,
-    KernelFault,
-    KernelWarning,
-    LaunchError,
-    TensorMapError,
-    UnsupportedInstruction,
-    UnusableEnvironment,
-)
-from blackwell_cts.tensor_map import TensorMap
-from blackwell_cts.triton_launch import launch_triton
-from blackwell_cts.version import __version__
-
 if TYPE_CHECKING:
     from blackwell_cts import fmha
+    from blackwell_cts.backends import open_device
+    from blackwell_cts.device import Buffer, Device, Kernel, Module
+    from blackwell_cts.errors import (
+        CompileError,
+        DeviceLost,
+        KernelFault,
+        KernelWarning,
+        LaunchError,
+        TensorMapError,
+        UnsupportedInstruction,
+        UnusableEnvironment,
+    )
+    from blackwell_cts.tensor_map import TensorMap
+    from blackwell_cts.triton_launch import launch_triton
+    from blackwell_cts.version import __version__
 
 __all__ = [
     "Buffer",
@@ -41,10 +40,14 @@ __all__ = [
     "launch_triton",
     "open_device",
 ]
+_HOMES = ("version", "errors", "tensor_map", "device", "backends", "triton_launch")
 
 
 def __getattr__(name: str) -> object:
-    """`fmha` is imported at its first use. It needs ml_dtypes, which would slow the start of every GPU's process."""
+    """A name is imported at its first use, so that each of a run's many processes loads only what it needs."""
     if name == "fmha":
         return importlib.import_module("blackwell_cts.fmha")
+    for module in _HOMES if name in __all__ else ():
+        if hasattr(home := importlib.import_module(f"blackwell_cts.{module}"), name):
+            return getattr(home, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

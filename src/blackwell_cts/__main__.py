@@ -1,5 +1,18 @@
-"""`python -m blackwell_cts` is the `blackwell-cts` command."""
+"""The start of the `blackwell-cts` command, and of `python -m blackwell_cts`."""
 
-from blackwell_cts.cli import main
+import os
+import time
 
-raise SystemExit(main())
+from blackwell_cts.processes import one_blas_thread
+
+
+def main() -> int:
+    started = time.monotonic()  # --time-limit counts the imports too
+    os.environ |= one_blas_thread()
+    from blackwell_cts import cli  # only now, since numpy starts its threads as it is loaded
+
+    return cli.main(started=started)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -8,6 +8,7 @@ import shlex
 import signal
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -58,9 +59,9 @@ blackwell-cts record REPORT         grade the cases that passed on a real GPU as
 Every option of pytest works too: see `blackwell-cts --help --verbose`."""
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, started: float | None = None) -> int:
     try:
-        exit_code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        exit_code = _dispatch(list(sys.argv[1:] if arguments is None else arguments), started or time.monotonic())
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`. Python flushes once more on its way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -70,7 +71,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return exit_code
 
 
-def _dispatch(arguments: list[str]) -> int:
+def _dispatch(arguments: list[str], started: float) -> int:
     match arguments:
         case ["repro", *rest]:
             return _repro(rest)
@@ -85,7 +86,7 @@ def _dispatch(arguments: list[str]) -> int:
         case ["-V" | "--version"]:
             return _show([f"blackwell-cts {__version__}"], 0)
         case rest:
-            return _run_suite(rest, [Takeover(rest, _run_suite)])
+            return _run_suite(rest, [Takeover(rest, _run_suite, started)])
 
 
 def _run_suite(arguments: list[str], plugins: Sequence[object] = ()) -> int:

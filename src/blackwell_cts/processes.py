@@ -1,10 +1,15 @@
-"""No process of a run outlives the one that started it."""
+"""How the many processes of a run share a machine."""
 
 import ctypes
 import os
 import signal
 
 _PR_SET_PDEATHSIG = 1
+
+
+def one_blas_thread() -> dict[str, str]:
+    """The environment in which a process does not start a thread for every core, unless the user has asked for that."""
+    return {name: os.environ.get(name, "1") for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")}
 
 
 def die_with(parent: int) -> None:

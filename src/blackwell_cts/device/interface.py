@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -36,6 +36,7 @@ class DeviceInfo:
     uuid: str = ""
     driver: str = ""
     is_exclusive: bool = False  # its compute mode allows one process at a time
+    free_memory: int | None = field(default=None, compare=False)  # in bytes, as the run began; no report holds it
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,18 @@
 """Which GPUs there are."""
 
+import contextlib
+import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from blackwell_cts import arch
 from blackwell_cts.device import DeviceInfo
 from blackwell_cts.gpu import advice, process
 from blackwell_cts.gpu.messages import DriverError, Gpu
-from blackwell_cts.gpu.process import NoAnswer, Process
+from blackwell_cts.gpu.process import Killed, NoAnswer, Process
 
+_NVML_SECONDS = 5.0
 _NVIDIA_VENDOR = "0x10de"
 _DRIVER_FILES = ("proc/driver/nvidia", "dev/nvidiactl", "usr/lib/wsl/lib/libcuda.so.1")
 
@@ -26,14 +30,29 @@ def find_gpus() -> list[DeviceInfo]:
 
     Raises UnusableEnvironment if there is none, or if one is unsupported: it must not go untested unnoticed.
     """
-    child = Process(is_silent=True)
+    free: dict[str, int] = {}
+    asking_nvml = threading.Thread(target=lambda: free.update(_free_memory()), daemon=True)
+    asking_nvml.start()
+    child = Process(has_context=False)
     try:
         gpus = visible_gpus(child)
     finally:
         child.end()
+        asking_nvml.join()
     if not gpus:
         raise advice.no_such_gpu("GPU", 0)
-    return [describe(ordinal, gpu) for ordinal, gpu in enumerate(gpus)]
+    return [replace(describe(ordinal, gpu), free_memory=free.get(gpu.uuid)) for ordinal, gpu in enumerate(gpus)]
+
+
+def _free_memory() -> dict[str, int]:
+    """By UUID, if NVML says so soon: one GPU that it hangs on must not hold up the others."""
+    with contextlib.suppress(NoAnswer, Killed):
+        child = Process(has_context=False)
+        try:
+            return dict(child.request([("free_memory_by_uuid", ())], _NVML_SECONDS))
+        finally:
+            child.end()
+    return {}
 
 
 def named(which: str, gpus: Sequence[DeviceInfo]) -> DeviceInfo:

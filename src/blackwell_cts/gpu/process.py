@@ -37,15 +37,16 @@ class Killed(UnusableEnvironment):
 
 
 class Process:
-    def __init__(self, *, is_silent: bool = False) -> None:
-        """A silent child has none of our streams, so one that is stuck in the driver keeps no reader waiting."""
+    def __init__(self, *, has_context: bool = True) -> None:
+        """A child that only asks questions gets none of our streams, so nobody waits for it if it sticks in the driver."""
+        self._end_seconds = END_SECONDS if has_context else 1.0
         ours, theirs = socket.socketpair()
         self._socket = Channel(fileno=ours.detach())
         self._stream = self._socket.makefile("rwb")
         started: Future[subprocess.Popen[bytes]] = Future()
         # Linux kills the child when the thread that started it ends, so that thread does nothing but wait for it.
         self._keeper = threading.Thread(
-            target=_keep, args=(theirs, started, is_silent), name="gpu-process", daemon=True
+            target=_keep, args=(theirs, started, has_context), name="gpu-process", daemon=True
         )
         self._keeper.start()
         try:
@@ -102,15 +103,15 @@ class Process:
             self._socket.setblocking(False)
             self._stream.close()
         self._socket.close()
-        self._keeper.join(END_SECONDS)
+        self._keeper.join(self._end_seconds)
 
     def _exit_status(self) -> str:
         code = self._child.returncode
         return f"signal {-code}: {signal.strsignal(-code)}" if code and code < 0 else f"exit status {code}"
 
 
-def _keep(channel: socket.socket, started: Future[subprocess.Popen[bytes]], is_silent: bool) -> None:
-    output = subprocess.DEVNULL if is_silent else None
+def _keep(channel: socket.socket, started: Future[subprocess.Popen[bytes]], has_context: bool) -> None:
+    output = None if has_context else subprocess.DEVNULL
     try:
         with channel:
             child = subprocess.Popen(

@@ -21,7 +21,6 @@ class Watcher:
 
     def __init__(self, uuid: str, sample_seconds: float | None = None) -> None:
         self.health = Health()
-        self.free_memory: int | None = None  # in bytes, before the run took any
         self.was_killed = False  # whether the host has killed a child
         self._uuid = uuid
         self._sample_seconds = sample_seconds
@@ -66,7 +65,6 @@ class Watcher:
     def _begin(self) -> None:
         self._note(identity=self._ask("identity"))
         self._note(before=self._ask("snapshot", self._seconds))
-        self.free_memory = self._ask("free_memory")
         self._look_for_others()
 
     def _follow(self) -> None:
@@ -129,7 +127,7 @@ class Watcher:
         """Returns whether NVML has found the GPU."""
         self._children += 1
         self._has_missed_xids |= self._is_ready.is_set()
-        self._child = Process(is_silent=True)
+        self._child = Process(has_context=False)
         self._child.request([("start_monitor", (self._uuid,))], QUERY_SECONDS)
         return bool(self._ask("is_open"))
 

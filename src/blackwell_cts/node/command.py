@@ -48,7 +48,7 @@ def pytest_collection(session: pytest.Session) -> None:
     config, cts = session.config, session.config.stash[SESSION]
     is_broad = config.args_source == pytest.Config.ArgsSource.TESTPATHS and not config.option.keyword
     if cts.is_supervised and is_broad and len(cts.gpus) == 1 and not undocumented.has_workers(config):
-        cts.start_opening(cts.gpus[0], undocumented.worker_input(config).get("workercount", 1))
+        cts.start_opening(cts.gpus[0])
 
 
 def pytest_report_header() -> list[str]:

@@ -28,7 +28,6 @@ class SessionProcess:
         self.exit_code: int | None = None  # negative for a signal
         self.was_stopped = False  # by the supervisor
         self.is_over = threading.Event()  # it has ended, and its GPU's last snapshot has been taken
-        self._has_ended = threading.Event()
         self._stdout = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._stderr = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._bytes_shown = 0
@@ -55,14 +54,16 @@ class SessionProcess:
                 sys.stdout.flush()
             os._exit(exit_code)  # the supervisor's cleanup is not this process's
 
-    def follow(self, watch: Watch, shared: SharedState) -> None:
+    def follow(self, watch: Watch, shared: SharedState, when_over: Callable[[], None]) -> None:
         """Watches its GPU from before its first kernel until it ends. That has a thread, since NVML may hang."""
 
         def watch_it() -> None:
             watch.begin(shared)
-            self._has_ended.wait()
+            with contextlib.suppress(ChildProcessError):  # `poll` was first
+                os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOWAIT)
             watch.end(shared)
             self.is_over.set()
+            when_over()
 
         threading.Thread(target=watch_it, daemon=True).start()
 
@@ -71,7 +72,6 @@ class SessionProcess:
             pid, status = os.waitpid(self._pid, options)
             if pid:
                 self.exit_code = os.waitstatus_to_exitcode(status)
-                self._has_ended.set()
 
     def stop(self) -> None:
         """Its results so far are in the journal, so it has nothing to finish."""

@@ -3,9 +3,11 @@
 Its main thread never waits for the driver, so nothing that a GPU does can keep it from ending with a report.
 """
 
+import contextlib
 import functools
 import gc
 import math
+import queue
 import signal
 import sys
 import threading
@@ -27,21 +29,21 @@ from blackwell_cts.run.stopping import stop_on_signals
 from blackwell_cts.run.tally import Tally
 from blackwell_cts.run.watch import Watch
 
-_POLL_SECONDS = 0.02
 _VIEW_SECONDS = 0.25
+_CHUNK = 32  # cases that xdist gives a worker at a time: few, so that the first in order run first
 _LAST_SNAPSHOT_SECONDS = 0.75  # for NVML, once a run has been stopped
-# Kept back from the time limit: for Python's start, the last snapshots and the report.
-_RESERVE_SECONDS, _RESERVE_SECONDS_EACH = 2.0, 0.25
+# Kept back from the time limit: for the last snapshots and the report.
+_RESERVE_SECONDS, _RESERVE_SECONDS_EACH = 1.75, 0.25
 _ExitCode = pytest.ExitCode
 
 
 class Takeover:
     """A plugin that lets pytest read the options, and then has the supervisor run in its place."""
 
-    def __init__(self, arguments: list[str], run_suite: RunSuite) -> None:
+    def __init__(self, arguments: list[str], run_suite: RunSuite, started: float) -> None:
         self._arguments = arguments
         self._run_suite = run_suite
-        self._started = time.monotonic()
+        self._started = started
 
     def pytest_cmdline_main(self, config: pytest.Config) -> int | None:
         option = config.option
@@ -62,19 +64,28 @@ class _Supervisor:
         self._started = started
         self._was_signalled = False
         self._sessions: list[SessionProcess] = []
+        self._wakeups: queue.SimpleQueue[None] = (
+            queue.SimpleQueue()
+        )  # unlike an event, it is safe in a signal's handler
         self._setup = Setup(config, is_command=True)
         stop_on_signals(self._note_signal, self._setup.cleanup)
+        self._shared = self._setup.shared
+        self._finder = threading.Thread(target=lambda: self._setup.choice, daemon=True)
+        self._finder.start()  # now, since the driver takes longer than the first report
         self._tally = Tally(config, self._setup, ReportFiles(config.option, self._setup.cleanup))
         self._view = output.view_for(config, self._setup, self._tally)
 
     def _note_signal(self, *_: object) -> None:
         self._was_signalled = True
+        self._wakeups.put(None)
 
     def run(self) -> int:
         self._tally.files.empty_named_xml()
         self._setup.read_waivers()  # once the last run's report has gone
         check_combinations(self._option)
-        has_devices = self._find_devices()
+        while self._finder.is_alive() and not self._must_stop:
+            self._finder.join(_VIEW_SECONDS)
+        has_devices = not self._finder.is_alive()
         if has_devices and not self._setup.cannot_pass and not self._tally.files.problem:
             if self._option.plant:
                 check_plant(self._option, self._setup.choice.devices)
@@ -101,18 +112,8 @@ class _Supervisor:
     def _having(self, *exit_codes: int) -> list[SessionProcess]:
         return [session for session in self._sessions if session.exit_code in exit_codes]
 
-    def _find_devices(self) -> bool:
-        """Returns whether the driver answered in time."""
-        asking = threading.Thread(target=lambda: self._setup.choice, daemon=True)
-        asking.start()
-        while asking.is_alive():
-            if self._must_stop:
-                return False
-            asking.join(_POLL_SECONDS)
-        return True
-
     def _start_sessions(self) -> None:
-        devices, shared = self._setup.choice.devices, self._setup.shared
+        devices, shared = self._setup.choice.devices, self._shared
         names_cases = any("[" in argument.partition("::")[2] for argument in self._config.args)  # each of one device
         groups = [devices] if names_cases else [[info] for info in devices]
         gc.freeze()  # so that no fork copies what it shares, and no pass of the collector looks at it again
@@ -126,12 +127,12 @@ class _Supervisor:
                 shared.note(info.name, "problem", f"its session could not be started ({error})")
         for session in self._sessions:  # only now, since a fork must meet no thread
             self._tally.watches.append(watch := Watch(session.devices, self._option.soak))
-            session.follow(watch, shared)
+            session.follow(watch, shared, when_over=lambda: self._wakeups.put(None))
         self._tally.save_progress(even_without_failure=True)  # which now names the devices
 
     def _arguments_for(self, devices: Sequence[DeviceInfo], sessions: int) -> list[str]:
         """The user's, and then those that overrule them."""
-        ours = [*self._view.session_options, f"--basetemp={self._setup.shared.folder / devices[0].name}"]
+        ours = [*self._view.session_options, f"--basetemp={self._shared.folder / devices[0].name}"]
         if self._option.numprocesses is not None or not self._option.tx:
             ours.append(f"-n{workers.count_for(devices, sessions, self._config)}")
         if vars(self._option).get("xmlpath"):
@@ -139,21 +140,19 @@ class _Supervisor:
         if folder := cache.trusted_folder("pytest"):  # sessions would overwrite each other's list for --lf
             ours.append(f"--override-ini=cache_dir={folder / devices[0].name}")
         end = self._arguments.index("--") if "--" in self._arguments else len(self._arguments)
-        return [*self._arguments[:end], *ours, *self._arguments[end:]]
+        return [f"--maxschedchunk={_CHUNK}", *self._arguments[:end], *ours, *self._arguments[end:]]
 
     def _wait_for_sessions(self) -> None:
-        next_view = 0.0
         while not (self._must_stop or self._having(_ExitCode.USAGE_ERROR)):
             if all(session.is_over.is_set() for session in self._sessions):
-                return
-            time.sleep(_POLL_SECONDS)
+                break
+            with contextlib.suppress(queue.Empty):
+                self._wakeups.get(timeout=_VIEW_SECONDS)
             for session in self._sessions:
                 session.poll()
-            if (now := time.monotonic()) >= next_view:
-                next_view = now + _VIEW_SECONDS
-                self._view.update(self._tally.catch_up())
-                if now + _RESERVE_SECONDS < self._deadline:
-                    self._tally.save_progress()
+            self._view.update(self._tally.catch_up())
+            if time.monotonic() + _RESERVE_SECONDS < self._deadline:
+                self._tally.save_progress()
         for session in self._sessions:
             session.stop()
         end = time.monotonic() + _LAST_SNAPSHOT_SECONDS
@@ -168,7 +167,7 @@ class _Supervisor:
                 unfinished += [info.name for info in session.devices]
             elif trouble := self._trouble_of(session):
                 for info in session.devices:
-                    self._setup.shared.note(info.name, "problem", trouble)
+                    self._shared.note(info.name, "problem", trouble)
         broken = self._having(_ExitCode.INTERNAL_ERROR)
         is_cut_short = bool(unfinished) or not has_devices
         is_out_of_time = is_cut_short and not self._was_signalled and time.monotonic() >= self._deadline

@@ -28,8 +28,7 @@ def count_for(devices: Sequence[DeviceInfo], sessions: int, config: pytest.Confi
     is_compiled_smoke = option.markexpr.strip() == "smoke" and not cache.is_empty()
     needs_one_process = any(map(vars(option).get, _SHOW_FIXTURES_OR_LOGS + _SET_THE_ORDER))
     if option.numprocesses is not None:
-        count = len(option.tx) // sessions
-        count = min(count, useful) if all(info.is_hardware for info in devices) else count
+        count = min(len(option.tx) // sessions, useful if devices[0].is_hardware else len(option.tx))
     elif needs_one_process or is_compiled_smoke or all("::" in path for path in config.args):
         count = 0
     else:

@@ -1,7 +1,6 @@
-"""The hooks of a session's first process. It checks the options, and briefs any workers and deals them the tests."""
+"""The hooks of a session's first process. It checks the options, and briefs any workers."""
 
-import os
-from collections.abc import Sequence, Sized
+from collections.abc import Sized
 
 import msgspec
 import pytest
@@ -10,11 +9,8 @@ from blackwell_cts.plugin import undocumented
 from blackwell_cts.plugin.options import check_combinations, check_plant
 from blackwell_cts.plugin.session import BRIEFING, Session
 from blackwell_cts.plugin.traits import check_marker_expression
+from blackwell_cts.processes import one_blas_thread
 from blackwell_cts.run.contexts import most_contexts
-from blackwell_cts.run.dealer import Dealer
-from blackwell_cts.run.facts import Plan
-
-_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class Controller:
@@ -29,6 +25,13 @@ class Controller:
         check_combinations(self._option)
         if self._option.plant:
             check_plant(self._option, self._cts.choice.devices)
+        if undocumented.has_workers(self._config) and self._most_workers:
+            undocumented.limit_workers(self._config, self._most_workers)
+
+    @property
+    def _most_workers(self) -> int | None:
+        """Any worker may get any case, and so hold a context on each GPU."""
+        return min((most_contexts(gpu, self._option.workers_per_gpu) for gpu in self._cts.gpus), default=None)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self) -> None:
@@ -44,27 +47,15 @@ class Controller:
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_xdist_setupnodes(self, specs: Sized) -> None:
-        self._workers = len(specs)
-        limits = [most_contexts(gpu, self._option.workers_per_gpu) for gpu in self._cts.gpus]
-        if self._option.dist != "load" and len(specs) > min(limits, default=len(specs)):
+        if len(specs) > (self._most_workers or len(specs)):
             raise pytest.UsageError(
-                f"--dist {self._option.dist} would let all {len(specs)} workers open a context on each GPU. "
-                "Leave it out, or raise --workers-per-gpu if no GPU is in exclusive-process mode."
+                f"--tx would put {len(specs)} contexts on a GPU: use -n, or raise --workers-per-gpu"
             )
-        if self._cts.is_suite:  # or each worker would start a thread for every core
+        if self._cts.is_suite:
             patch = self._cts.cleanup.enter_context(pytest.MonkeyPatch.context())
-            for name in _BLAS_THREADS:
-                patch.setenv(name, os.environ.get(name, "1"))
+            for name, value in one_blas_thread().items():
+                patch.setenv(name, value)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: undocumented.Worker) -> None:
         undocumented.worker_input(node)[BRIEFING] = msgspec.to_builtins(self._cts.brief(self._cts.choice.devices))
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_make_scheduler(self) -> undocumented.Scheduler | None:
-        is_ours = self._option.dist == "load" and (self._cts.gpus or self._cts.is_suite)
-        return undocumented.Scheduler(self._workers, self._dealer) if is_ours else None
-
-    def _dealer(self, collection: Sequence[str]) -> Dealer:
-        plan = self._cts.shared.plan(self._cts.name) or Plan()
-        return Dealer(collection, plan, {gpu.name: self._cts.most_contexts(gpu) for gpu in self._cts.gpus})

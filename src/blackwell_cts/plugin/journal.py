@@ -29,6 +29,8 @@ class Journal:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if undocumented.has_workers(self._config):
             return
+        if self._cts.is_supervised:
+            undocumented.lighten(report)
         entry = self._running.setdefault(report.nodeid, Entry())
         entry.seconds += report.duration
         entry.properties = [(str(name), str(value)) for name, value in report.user_properties]

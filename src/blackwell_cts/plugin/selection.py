@@ -9,7 +9,7 @@ import pytest
 from blackwell_cts.device import DeviceInfo
 from blackwell_cts.plugin import undocumented
 from blackwell_cts.plugin.session import SESSION
-from blackwell_cts.plugin.traits import TRAITS, lacking, markers_in, needs_of, options_for, traits_of
+from blackwell_cts.plugin.traits import TRAITS, Traits, lacking, markers_in, needs_of, options_for, traits_of
 from blackwell_cts.report.results import GRADES
 from blackwell_cts.run.facts import Plan, Planned
 from blackwell_cts.run.tally import NO_DEVICE
@@ -52,20 +52,20 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     result = yield  # -m, -k and --deselect
     _hold_back(config, items)
     _describe(items)
-    items.sort(key=lambda item: _planned(item).run_order)
+    items.sort(key=_run_order)
     return result
 
 
 def pytest_deselected(items: Sequence[pytest.Item]) -> None:
     for item in items:
-        if device_of(item) and not _missing_options(item):
+        if _device_of(item) and not _missing_options(item):
             item.config.stash[_DESELECTED] = item.config.stash.get(_DESELECTED, 0) + 1
 
 
 @pytest.hookimpl(tryfirst=True)  # before an xdist worker says that it has collected
 def pytest_collection_finish(session: pytest.Session) -> None:
     stash, cts = session.config.stash, session.config.stash[SESSION]
-    cases = {item.nodeid: _planned(item) for item in session.items if TRAITS in item.stash}
+    cases = {item.nodeid: _planned(item.stash[TRAITS]) for item in session.items if TRAITS in item.stash}
     others = sum(TRAITS not in item.stash for item in session.items)
     held_back = dict(stash.get(_HELD_BACK, {}))
     cts.shared.note(cts.name, "plan", Plan(cases, others, held_back, stash.get(_DESELECTED, 0)))
@@ -73,29 +73,29 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         session.items.clear()
 
 
-def device_of(item: pytest.Item) -> DeviceInfo | None:
+def _device_of(item: pytest.Item) -> DeviceInfo | None:
     device = undocumented.parameters_of(item)[0].get(_PARAMETER)
     return device if isinstance(device, DeviceInfo) else None
 
 
-def _planned(item: pytest.Item) -> Planned:
-    if not (traits := item.stash.get(TRAITS, None)):
-        return Planned()
-    return Planned(
-        traits.device.name,
-        traits.family,
-        traits.grade,
-        traits.in_suite,
-        applies=not traits.lacks,
-        exclusive=traits.exclusive,
-        heavy="heavy" in traits.markers or "repeats" in getattr(item, "fixturenames", ()),
-        smoke=traits.in_suite and "smoke" in traits.markers,
-    )
+def _planned(traits: Traits) -> Planned:
+    return Planned(traits.device.name, traits.family, traits.grade, traits.in_suite, applies=not traits.lacks)
+
+
+def _run_order(item: pytest.Item) -> tuple[bool, ...]:
+    """Provisional cases go late and conjectures last, so that our mistake cannot cost a GPU its firmer results.
+
+    Among the suite's cases of one grade, what finds the most goes first: a case for every unit, and then the screen.
+    """
+    traits = item.stash.get(TRAITS, None)
+    grade, family = (traits.grade, traits.family) if traits else ("", "")
+    is_quick = bool(traits and traits.in_suite and "smoke" in traits.markers and family != "screen")
+    return grade == "conjecture", grade == "provisional", family == "soak", not is_quick, family != "screen"
 
 
 def _describe(items: list[pytest.Item]) -> None:
     for item in items:
-        if TRAITS not in item.stash and (device := device_of(item)):
+        if TRAITS not in item.stash and (device := _device_of(item)):
             traits = item.stash[TRAITS] = traits_of(item, device)
             item.extra_keyword_matches.update(traits.needs)  # for -k
             if traits.grade:
@@ -105,7 +105,7 @@ def _describe(items: list[pytest.Item]) -> None:
 
 
 def _missing_options(item: pytest.Item) -> list[str]:
-    if not (device := device_of(item)):
+    if not (device := _device_of(item)):
         return []
     needed = options_for({mark.name for mark in item.iter_markers()}, device.is_hardware)
     return [option for option in needed if not item.config.getoption(option)]
@@ -115,7 +115,7 @@ def _hold_back(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Deselects the cases that are not run unless asked for."""
     kept, held, counts = [], [], config.stash.setdefault(_HELD_BACK, Counter())
     for item in items:
-        if (missing := _missing_options(item)) and (device := device_of(item)):
+        if (missing := _missing_options(item)) and (device := _device_of(item)):
             held.append(item)
             if not lacking(device, needs_of(item.iter_markers("needs"))):
                 counts[" with ".join(missing)] += 1

@@ -12,7 +12,6 @@ from blackwell_cts.device import Device, DeviceInfo
 from blackwell_cts.errors import DeviceLost, KernelFault, UnusableEnvironment
 from blackwell_cts.plugin import undocumented
 from blackwell_cts.processes import die_with
-from blackwell_cts.run.contexts import most_contexts
 from blackwell_cts.run.device_choice import check_alive
 from blackwell_cts.run.setup import Briefing, Setup
 from blackwell_cts.run.shared_state import Halt
@@ -35,7 +34,7 @@ class Session(Setup):
             die_with(briefing.parent)
         self.is_suite = config.rootpath == paths.SUITE_ROOT  # as opposed to another project
         self._opened: dict[str, Device] = {}
-        self._opening: dict[str, Future[Device | None]] = {}
+        self._opening: dict[str, Future[Device]] = {}
         self._turns: dict[str, Turn] = {}
 
     @property
@@ -47,34 +46,31 @@ class Session(Setup):
     def gpus(self) -> list[DeviceInfo]:
         return [info for info in self.choice.devices if info.is_hardware]
 
-    def most_contexts(self, gpu: DeviceInfo) -> int:
-        return most_contexts(gpu, self.option.workers_per_gpu, self.shared.noted(gpu.name, "free_memory"))
-
     def turn(self, info: DeviceInfo) -> Turn:
         if info.name not in self._turns:
             locks = (self.shared.lock_file(f"{info.name}.{name}") for name in ("turn", "waiting"))
             self._turns[info.name] = Turn(*map(self.cleanup.enter_context, locks))
         return self._turns[info.name]
 
-    def start_opening(self, gpu: DeviceInfo, processes: int) -> None:
-        """Opens a GPU in the background, if it has room for that many contexts. `open` waits, and raises any error."""
+    def start_opening(self, gpu: DeviceInfo) -> None:
+        """Opens a GPU in the background. `open` waits, and raises any error."""
         try:
             turn = self.turn(gpu)
         except UnusableEnvironment:  # which the first case meets again
             return
-        opening: Future[Device | None] = Future()
+        opening: Future[Device] = Future()
         self._opening[gpu.name] = opening
 
         def open_it() -> None:
             try:
                 self.wait_until_watched(gpu)
-                opening.set_result(self._open_now(gpu, turn) if processes <= self.most_contexts(gpu) else None)
+                opening.set_result(self._open_now(gpu, turn))
             except BaseException as error:
                 opening.set_exception(error)
 
-        def close_it(opened: Future[Device | None]) -> None:
-            if not opened.exception() and (device := opened.result()):
-                device.close()
+        def close_it(opened: Future[Device]) -> None:
+            if not opened.exception():
+                opened.result().close()
 
         threading.Thread(target=open_it, daemon=True).start()  # a driver that hangs must not keep the run from ending
         self.cleanup.callback(opening.add_done_callback, close_it)
@@ -82,7 +78,7 @@ class Session(Setup):
     def open(self, info: DeviceInfo) -> Device:
         if info.name not in self._opened:
             opening, turn = self._opening.pop(info.name, None), self.turn(info)
-            device = self.cleanup.enter_context((opening.result() if opening else None) or self._open_now(info, turn))
+            device = self.cleanup.enter_context(opening.result() if opening else self._open_now(info, turn))
             if device.info.uuid != info.uuid:
                 raise UnusableEnvironment(f"{info.name} is no longer {info.uuid}: a GPU has left the driver's list")
             device.turn = turn

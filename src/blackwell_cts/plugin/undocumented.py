@@ -4,13 +4,11 @@ import contextlib
 import dataclasses
 import os
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pytest
-
-from blackwell_cts.run.dealer import Dealer
 
 Worker: TypeAlias = Any  # xdist's WorkerController
 
@@ -25,6 +23,17 @@ def worker_input(holder: pytest.Config | Worker) -> dict[str, Any]:
 
 def has_workers(config: pytest.Config) -> bool:
     return config.pluginmanager.has_plugin("dsession")
+
+
+def limit_workers(config: pytest.Config, most: int) -> None:
+    """Lowers -n, before xdist's session starts."""
+    if config.option.numprocesses:
+        del config.option.tx[most:]
+
+
+def lighten(report: pytest.TestReport) -> None:
+    """A report's keywords are most of what xdist would encode for its controller, which has no use for them."""
+    report.keywords = {}
 
 
 def lists_fixtures(config: pytest.Config) -> bool:
@@ -116,69 +125,3 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
 def pytest_testnodedown(node: Worker) -> None:
     if messages := getattr(node, "workeroutput", {}).get(_USAGE_ERROR):
         raise pytest.UsageError(*messages)
-
-
-class Scheduler:
-    """xdist's `Scheduling` protocol, round a `Dealer`."""
-
-    def __init__(self, workers: int, dealer_of: Callable[[Sequence[str]], Dealer]) -> None:
-        self.nodes: list[Worker] = []
-        self._workers = workers
-        self._dealer_of = dealer_of
-        self._dealer: Dealer | None = None
-        self._collection: Sequence[str] = ()
-        self._queues: dict[Worker, list[int]] = {}  # what each worker that has collected was sent, and has not ended
-
-    @property
-    def collection_is_completed(self) -> bool:
-        return self._dealer is not None or len(self._queues) >= self._workers
-
-    @property
-    def tests_finished(self) -> bool:
-        """Whether every test has been sent, and the workers need only be told so."""
-        return self._dealer is not None and self._dealer.is_empty
-
-    @property
-    def has_pending(self) -> bool:
-        return self._dealer is not None and not self._dealer.is_empty
-
-    def add_node(self, node: Worker) -> None:
-        self.nodes.append(node)
-
-    def add_node_collection(self, node: Worker, collection: Sequence[str], *_: object) -> None:
-        if self._queues and collection != self._collection:
-            raise pytest.UsageError("xdist's workers collected different tests, or the same in another order")
-        self._collection, self._queues[node] = collection, []
-
-    def schedule(self) -> None:
-        """Is called once all the workers have collected, and again for each replacement."""
-        self._dealer = self._dealer or self._dealer_of(self._collection)
-        for most in (1, None):  # in two rounds, so that a few tests spread over the workers
-            for worker in self._queues:
-                self._top_up(worker, most=most)
-
-    def mark_test_complete(self, node: Worker, item_index: int, duration: float = 0) -> None:
-        self._queues[node].remove(item_index)
-        self._top_up(node, duration)
-
-    def mark_test_pending(self, item: str) -> None:
-        assert self._dealer
-        self._dealer.add([self._collection.index(item)])
-
-    def remove_node(self, node: Worker) -> str | None:
-        """Returns the test that it crashed on, if any. Its other tests go back."""
-        self.nodes = [each for each in self.nodes if each is not node]
-        queue = self._queues.pop(node, [])
-        if self._dealer:
-            self._dealer.leave(node)
-            self._dealer.add(queue[1:])
-        return self._collection[queue[0]] if queue else None
-
-    def _top_up(self, worker: Worker, last_seconds: float | None = None, most: int | None = None) -> None:
-        if self._dealer and not worker.shutting_down:
-            with contextlib.suppress(OSError):  # it has died, which xdist will soon say
-                if tests := self._dealer.deal(worker, len(self._queues[worker]), last_seconds, most):
-                    self._queues[worker] += tests
-                    worker.send_runtest_some(tests)
-                if not self._dealer.has_more_for(worker):
-                    worker.shutdown()

@@ -73,7 +73,7 @@ def _device(device: DeviceResults, ids: list[str]) -> schema.SavedDevice:
     sets = {ranges: index for index, ranges in enumerate(dict.fromkeys(filter(None, reached)))}
     failures = [case for case in device.cases if case.failure or case.ruling][:MOST_FAILURES]
     return schema.SavedDevice(
-        **asdict(device.info),
+        **{name: value for name, value in asdict(device.info).items() if name != "free_memory"},
         verdict=_verdict(judge_device(device)),
         totals=tally(device.cases),
         outcomes=[case.outcome if case else None for case in cases],

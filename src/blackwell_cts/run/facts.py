@@ -9,24 +9,11 @@ from blackwell_cts.report.results import Case, Outcome
 
 
 class Planned(NamedTuple):
-    device: str = ""
-    family: str = ""
-    grade: str = ""
-    in_suite: bool = True
-    applies: bool = True  # the target has the features that it needs
-    exclusive: bool = False
-    heavy: bool = False  # it is marked so, or repeats its launches
-    smoke: bool = False
-
-    @property
-    def stage(self) -> tuple[bool, ...]:
-        """Provisional cases go late and conjectures last, so that our mistake cannot cost a GPU its firmer results."""
-        return self.grade == "conjecture", self.grade == "provisional", self.family == "soak"
-
-    @property
-    def run_order(self) -> tuple[bool, ...]:
-        """Within a stage, what finds the most goes first: the screen, and then a case for every unit."""
-        return *self.stage, self.family != "screen", not self.smoke
+    device: str
+    family: str
+    grade: str
+    in_suite: bool
+    applies: bool  # the target has the features that it needs
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ _INTACT = "intact"  # a process that meets trouble removes this file, which need
 _PROBLEM = f"the run's temporary folder is missing, full or damaged. {run_folder.ADVICE}"
 _RESULTS = msgspec.json.Decoder(Result)
 
-Topic = Literal["plan", "identity", "free_memory", "halt", "faults", "problem", "soak"]
+Topic = Literal["plan", "identity", "halt", "faults", "problem", "soak"]
 
 
 class Halt(NamedTuple):

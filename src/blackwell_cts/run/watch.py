@@ -26,7 +26,6 @@ class Watch:
         for name, watcher in self._watchers.items():
             watcher.wait_until_ready()
             if shared:
-                shared.note(name, "free_memory", watcher.free_memory)
                 shared.note(name, "identity", str(watcher.health.identity))
 
     def end(self, shared: SharedState | None = None) -> None:

@@ -39,14 +39,13 @@ class Project:
         )
         self.machine()
 
-    def machine(self, *gpus, hardware=None, busy=(), exclusive=False, proven=True, free_memory=None):
+    def machine(self, *gpus, hardware=None, busy=(), exclusive=False, proven=True):
         described = {
             "gpus": gpus,
             "hardware": bool(gpus) if hardware is None else hardware,
             "busy": busy,
             "exclusive": exclusive,
             "proven": proven,
-            "free_memory": free_memory,
         }
         (self.path / "machine.json").write_text(json.dumps(described))
 

@@ -73,12 +73,9 @@ class IdleWatcher:
     health, was_killed = Health(), False
 
     def __init__(self, *arguments):
-        self.free_memory = _machine()["free_memory"]
-
-    def wait_until_ready(self):
         pass
 
-    stop = join = wait_until_ready
+    wait_until_ready = stop = join = __init__
 
 
 def _machine():

@@ -114,10 +114,6 @@ class Monitor:
             memory_unrepairable=_flag(self._ask(nvml.device_get_unrepairable_memory_flag_v1, self._gpu)),
         )
 
-    def free_memory(self) -> int | None:
-        memory = self._try(nvml.device_get_memory_info_v2, self._gpu)
-        return None if memory is None else int(memory.free)
-
     def _recovery_action(self) -> str:
         scope = 0  # which cuda-bindings 13.2 and 13.3 otherwise leave uninitialised
         (field,) = nvml.device_get_field_values(self._gpu, [(nvml.FieldId.DEV_GET_GPU_RECOVERY_ACTION, scope)])
@@ -166,6 +162,16 @@ class Monitor:
     def _try(self, query: Callable[..., Any], *arguments: object) -> Any:
         """Ask what the verdict can do without. Only an error that describes the GPU is kept."""
         return self._ask(query, *arguments, is_needed=False)
+
+
+def free_memory_by_uuid() -> dict[str, int]:
+    """The free bytes of each GPU, as far as NVML tells. CUDA would need a context."""
+    known = {}
+    with contextlib.suppress(nvml.NvmlError, RuntimeError):
+        nvml.init_v2()
+        for gpu in map(nvml.device_get_handle_by_index_v2, range(nvml.device_get_count_v2())):
+            known[nvml.device_get_uuid(gpu)] = int(nvml.device_get_memory_info_v2(gpu).free)
+    return known
 
 
 def _name_of(status: int) -> str:

@@ -59,6 +59,11 @@ class Server:
 
     # NVML, in a child that has no context
 
+    def free_memory_by_uuid(self) -> dict[str, int]:
+        from blackwell_cts.gpu.child import nvml  # only now, since it is slow to import
+
+        return nvml.free_memory_by_uuid()
+
     def start_monitor(self, uuid: str) -> None:
         from blackwell_cts.gpu.child.nvml import Monitor  # only now, since it is slow to import
 

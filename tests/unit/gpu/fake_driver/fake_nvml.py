@@ -28,6 +28,9 @@ ANSWERS = {
     "device_get_sram_ecc_error_status": 0,  # whether the threshold is exceeded
     "device_get_unrepairable_memory_flag_v1": 0,
     "device_get_compute_running_processes_v3": [],  # their ids
+    "device_get_count_v2": 1,
+    "device_get_handle_by_index_v2": 1,
+    "device_get_uuid": "GPU-unlisted",
     "device_get_memory_info_v2": 80 << 30,  # the free bytes
     "event_set_create": 2,
     "device_register_events": None,
