@@ -4,6 +4,7 @@ import ctypes
 import os
 import signal
 
+FEW_COLLECTIONS = (100_000, 50, 100)  # thresholds for the garbage collector: cases make many objects but few cycles
 _PR_SET_PDEATHSIG = 1
 
 

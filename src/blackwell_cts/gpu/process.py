@@ -38,7 +38,7 @@ class Killed(UnusableEnvironment):
 
 class Process:
     def __init__(self, *, has_context: bool = True) -> None:
-        """A child that only asks questions gets none of our streams, so nobody waits for it if it sticks in the driver."""
+        """A child with no context gets none of our streams, so nobody waits for it if it sticks in the driver."""
         self._end_seconds = END_SECONDS if has_context else 1.0
         ours, theirs = socket.socketpair()
         self._socket = Channel(fileno=ours.detach())

@@ -22,6 +22,7 @@ from blackwell_cts.node.session import SessionProcess
 from blackwell_cts.plugin import undocumented
 from blackwell_cts.plugin.options import check_combinations, check_plant
 from blackwell_cts.plugin.session import RunSuite
+from blackwell_cts.processes import FEW_COLLECTIONS
 from blackwell_cts.report.rulings import Status
 from blackwell_cts.run.report_files import ReportFiles
 from blackwell_cts.run.setup import Setup
@@ -80,6 +81,7 @@ class _Supervisor:
         self._wakeups.put(None)
 
     def run(self) -> int:
+        gc.set_threshold(*FEW_COLLECTIONS)
         self._tally.files.empty_named_xml()
         self._setup.read_waivers()  # once the last run's report has gone
         check_combinations(self._option)
@@ -116,7 +118,6 @@ class _Supervisor:
         devices, shared = self._setup.choice.devices, self._shared
         names_cases = any("[" in argument.partition("::")[2] for argument in self._config.args)  # each of one device
         groups = [devices] if names_cases else [[info] for info in devices]
-        gc.freeze()  # so that no fork copies what it shares, and no pass of the collector looks at it again
         try:
             for group in groups:
                 plugins = [self._setup.brief(group, as_supervisor=True)]

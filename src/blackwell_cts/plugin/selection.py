@@ -10,6 +10,7 @@ from blackwell_cts.device import DeviceInfo
 from blackwell_cts.plugin import undocumented
 from blackwell_cts.plugin.session import SESSION
 from blackwell_cts.plugin.traits import TRAITS, Traits, lacking, markers_in, needs_of, options_for, traits_of
+from blackwell_cts.processes import FEW_COLLECTIONS
 from blackwell_cts.report.results import GRADES
 from blackwell_cts.run.facts import Plan, Planned
 from blackwell_cts.run.tally import NO_DEVICE
@@ -18,7 +19,6 @@ from blackwell_cts.run.tally import NO_DEVICE
 _PARAMETER = "cts_device_info"
 # Stands in while there is no usable device. That is an error only if a test that needs one is selected.
 _NO_DEVICE = DeviceInfo(NO_DEVICE, "", is_hardware=True, product="", sm_count=0)
-_GC_THRESHOLDS = (100_000, 50, 100)  # cases make many objects but few cycles
 _DESELECTED = pytest.StashKey[int]()  # cases that would otherwise have run
 _HELD_BACK = pytest.StashKey[Counter[str]]()
 
@@ -33,7 +33,7 @@ def pytest_collection(session: pytest.Session) -> Generator[None, object, object
         return (yield)
     finally:
         gc.freeze()
-        gc.set_threshold(*_GC_THRESHOLDS)
+        gc.set_threshold(*FEW_COLLECTIONS)
         gc.enable()
 
 

@@ -33,12 +33,12 @@ def held_to_one_reading(device: DeviceResults) -> DeviceResults:
                 return replace(case, outcome=Outcome.FAILED, reason=reason, fits_a_wrong_guess=True)
         return case
 
-    return replace(device, cases=list(map(held, device.cases)))
+    return replace(device, cases=[held(case) if case.readings else case for case in device.cases])
 
 
 def bad_sms(cases: Iterable[Case], sm_count: int) -> set[int]:
     """The SMs that were singled out more than once, if they are few and explain most of such events."""
-    strikes = [from_ranges(team) for case in cases for team in case.strikes]
+    strikes = [from_ranges(team) for case in cases if case.attempts for team in case.strikes]
     counts = Counter(sm for team in strikes for sm in team)
     again = {sm for sm, count in counts.items() if count > 1}
     are_few = len(again) <= max(2, _FEW_SMS * sm_count)
@@ -51,6 +51,7 @@ class Peers:
 
     passed: list[Case]
     failed: list[Case]
+    are_alike: bool  # they all gave one result, as is usual
 
     @classmethod
     def of(cls, cases: Iterable[Case]) -> "Peers":
@@ -59,6 +60,7 @@ class Peers:
         return cls(
             [case for case in sound if case.outcome in (Outcome.PASSED, Outcome.OBSERVED)],
             [case for case in sound if case.outcome == Outcome.FAILED],
+            len({case.result for case in sound}) == 1,
         )
 
     @property
@@ -76,12 +78,16 @@ class Peers:
 
     def differing_from(self, case: Case) -> list[Case]:
         """Those that ended as it did but with another result, unless most of them have its result."""
+        if self.are_alike:
+            return []
         rivals = self._rivals(case)
         others = [other for other in rivals if other.result != case.result]
         return others if case in rivals and 2 * len(others) >= len(rivals) else []
 
     def outvote(self, case: Case) -> bool:
         """Whether most of those that ended as it did share one result, which is not its own."""
+        if self.are_alike:
+            return False
         rivals = self._rivals(case)
         votes = Counter(other.result for other in rivals if other.result != case.result)
         return 2 * max(votes.values(), default=0) > len(rivals)

@@ -51,6 +51,8 @@ def to_xml(run: Run, verdict: Verdict, log: Log) -> str:
 
 
 def _judged(case: Case, alone: Entry) -> Entry:
+    if case.outcome == Outcome.PASSED and not alone.tag:
+        return alone
     entry = replace(alone, tag=_TAGS.get(case.outcome, "skipped"))
     if case.outcome != Outcome.FAILED:
         entry.message = f"{case.outcome}: {case.reason}"

@@ -1,5 +1,6 @@
 """The results of one run, as plain data."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -86,11 +87,6 @@ class Attempt:
     odd_sms: list[str] | None = None  # if SMs differed: those singled out, once for each time; none without a majority
 
 
-def is_steady(attempts: list[Attempt]) -> bool:
-    """Whether every SM gave one result, each time."""
-    return all(each.odd_sms is None and each.result == attempts[0].result for each in attempts)
-
-
 @dataclass
 class Case:
     """One case on one device. A worker sends facts, with any wrong result as FAILED, and `judge.py` rules on them."""
@@ -123,7 +119,7 @@ class Case:
     is_host_only: bool = False  # it launched no kernel
     in_suite: bool = True  # as opposed to another project's test
 
-    @property
+    @functools.cached_property
     def id(self) -> str:
         """The same on every device."""
         return without_device(self.node_id, self.device)
@@ -135,7 +131,8 @@ class Case:
 
     @property
     def is_steady(self) -> bool:
-        return is_steady(self.attempts)
+        """Whether every SM gave one result, each time."""
+        return all(each.odd_sms is None and each.result == self.attempts[0].result for each in self.attempts)
 
     @property
     def strikes(self) -> list[str]:
@@ -162,7 +159,7 @@ class DeviceResults:
     @property
     def screened(self) -> Counter[str]:
         """How many results the screen compared, by unit."""
-        return sum((Counter(case.sms.checked) for case in self.cases if case.sms), Counter())
+        return sum((Counter(case.sms.checked) for case in self.cases if case.sms and case.sms.checked), Counter())
 
     @property
     def wrong_results(self) -> list[WrongResults]:

@@ -25,12 +25,13 @@ class Plan:
     held_back: dict[str, int] = field(default_factory=dict)  # by the options that would add them
     deselected: int = 0
 
-    def __add__(self, other: "Plan") -> "Plan":
-        return Plan(
-            self.cases | other.cases,
-            self.other_tests + other.other_tests,
-            dict(Counter(self.held_back) + Counter(other.held_back)),
-            self.deselected + other.deselected,
+    @classmethod
+    def of_all(cls, plans: list["Plan"]) -> "Plan":
+        return cls(
+            {node_id: case for plan in plans for node_id, case in plan.cases.items()},
+            sum(plan.other_tests for plan in plans),
+            dict(sum((Counter(plan.held_back) for plan in plans), Counter())),
+            sum(plan.deselected for plan in plans),
         )
 
 

@@ -54,14 +54,16 @@ class Tally:
     def plan(self) -> Plan:
         """That of all the sessions which have collected."""
         names = [info.name for info in self._setup.choice_so_far.devices] or [NO_DEVICE]
-        return sum(filter(None, map(self._setup.shared.plan, names)), Plan())
+        return Plan.of_all(list(filter(None, map(self._setup.shared.plan, names))))
 
     @property
     def other_failures(self) -> dict[str, junit.Entry]:
         """Errors in collection, and failures of tests that use no device."""
-        planned = self.plan.cases
-        failed = ((node_id, entry) for node_id, entry in self.log.entries.items() if entry.has_failed)
-        return {node_id: entry for node_id, entry in failed if node_id not in planned and node_id not in self.cases}
+        failed = {
+            name: entry for name, entry in self.log.entries.items() if entry.has_failed and name not in self.cases
+        }
+        planned = self.plan.cases if failed else {}
+        return {name: entry for name, entry in failed.items() if name not in planned}
 
     def catch_up(self) -> list[Case]:
         """Reads the new results, and returns the cases that have ended for the first time."""

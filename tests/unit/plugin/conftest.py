@@ -58,11 +58,13 @@ class Project:
         return self.pytester.runpytest_inprocess(*self._options(fake), *arguments)
 
     def start(self, *arguments, fake=True):
+        return self.spawn([sys.executable, "-m", "pytest", *self._options(fake), *arguments])
+
+    def spawn(self, command, **others):
         """As an interactive shell would: in a process group of its own, with Ctrl-C not ignored."""
         process = subprocess.Popen(
-            [sys.executable, "-m", "pytest", *self._options(fake), *arguments],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            command,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | others,
             text=True,
             process_group=0,
             preexec_fn=lambda: [signal.signal(number, signal.SIG_DFL) for number in (signal.SIGINT, signal.SIGHUP)],

@@ -127,7 +127,7 @@ def test_soak_cases_share_the_duration_and_show_progress_under_xdist(project):
 
 @pytest.mark.parametrize(("text", "seconds"), [("90", 90), ("0.5s", 0.5), ("10m", 600), ("1h30m", 5400)])
 def test_durations(text, seconds):
-    assert options._duration(text) == seconds
+    assert options.duration(text) == seconds
 
 
 def test_what_a_test_allowed_is_listed_even_if_warnings_are_errors(project):

@@ -11,10 +11,10 @@ from unittest.mock import Mock
 import pytest
 
 from blackwell_cts import cli, paths
-from blackwell_cts.plugin import bytecode, cgroup, run_folder, workers
+from blackwell_cts.node import bytecode, cgroup
+from blackwell_cts.run import run_folder
 
 from ..gpu.fake_driver import eventually
-from ..report.runs import gpu
 
 UNUSABLE = 11
 A_FILE = "tests/conformance/tma/test_first_tiles.py"
@@ -34,11 +34,12 @@ def temporary(tmp_path, monkeypatch):
     [
         "shutil.rmtree(shared.folder)",
         "(shared.folder / 'gpu:0.halt').write_text('[tr')",
-        "(shared.folder / 'gpu:0.plan').write_bytes(bytes([255])); shared.plan()",
+        "(shared.folder / 'gpu:0.plan').write_bytes(bytes([255])); shared.noted('gpu:0', 'plan')",
+        "(shared.folder / 'journal').open('ab', buffering=0).write(b'{')",
         "(shared.folder / 'gpu:0.identity').unlink(); (shared.folder / 'gpu:0.identity').mkdir(); "
-        "shared.identify('gpu:0', '')",
+        "shared.note('gpu:0', 'identity', '')",
     ],
-    ids=["removed", "damaged-halt", "damaged-plan", "unwritable"],
+    ids=["removed", "damaged-halt", "damaged-plan", "damaged-journal", "unwritable"],
 )
 def test_trouble_with_the_folder_during_a_run_is_unusable(project, processes, trouble):
     project.machine("sm_100a")
@@ -195,12 +196,3 @@ def test_the_limits_of_a_cgroup_are_read(tmp_path, groups, files, expected):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert (cgroup.cores(tmp_path), cgroup.memory(tmp_path)) == expected
-
-
-@pytest.mark.parametrize(("cores", "gib", "expected"), [(2.5, math.inf, 2), (math.inf, 4, 3), (0.5, 0.5, 0)])
-def test_the_default_workers_fit_in_the_cgroup(project, monkeypatch, cores, gib, expected):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
-    monkeypatch.setattr(cgroup, "cores", lambda: cores)
-    monkeypatch.setattr(cgroup, "memory", lambda: gib * 2**30)
-    config = project.pytester.parseconfig("-p", "xdist.plugin")
-    assert workers.default_count([gpu()], config, workers.most_in_cgroup()) == expected

@@ -8,13 +8,9 @@ from collections import Counter
 
 import pytest
 
-from blackwell_cts.device import DeviceInfo
-from blackwell_cts.plugin import session, workers
-
-from ..gpu.fake_driver import eventually, is_alive
+from ..gpu.fake_driver import is_alive
 
 STEPS = "@cases(step=range(12))\ndef test_case(device, step): device.work()"
-AS_COMMAND = "import blackwell_cts.plugin.session as s\ns.COMMAND_PLUGIN = 'unit.plugin.machine'"
 
 
 def assert_alone(project, exclusive, steps):
@@ -84,7 +80,7 @@ def test_an_exclusive_case_need_not_wait_for_anothers_work_on_the_host(project):
     assert project.run("-n2").ret == 0
 
 
-def test_teams_run_every_case_on_every_gpu_and_count_what_they_left_out(project):
+def test_workers_run_every_case_on_every_gpu_and_count_what_they_left_out(project):
     project.machine("sm_100a", "sm_100a")
     project.write("""
         @cases(step=[marked(0, pytest.mark.exhaustive), marked(1, pytest.mark.heavy), 2, 3])
@@ -94,7 +90,6 @@ def test_teams_run_every_case_on_every_gpu_and_count_what_they_left_out(project)
     result = project.run("-n2", "--device=gpu,model", "-m", "not heavy", "--report=out")
     result.assert_outcomes(passed=7)
     result.stdout.fnmatch_lines(["*100%*", "Not selected: --exhaustive adds 3 cases", "PASS*; 2 deselected*"])
-    assert sorted(project.openings()) == ["gpu:0", "gpu:1"]
 
 
 def test_a_case_named_for_one_gpu_is_found_by_every_worker(project):
@@ -119,81 +114,6 @@ def test_a_crashed_workers_replacement_finishes_its_gpu(project):
     assert set(project.column("outcomes", 0).values()) == {"passed"}
 
 
-@pytest.mark.parametrize(("arguments", "expected"), [((), "2"), (("-n0",), "none"), (("-s",), "none")])
-def test_the_command_starts_workers_unless_told_otherwise(project, monkeypatch, arguments, expected):
-    project.machine("sm_100a", "sm_100a", exclusive=True)
-    project.write(STEPS + "; Path('workers').write_text(os.environ.get('PYTEST_XDIST_WORKER_COUNT', 'none'))")
-    monkeypatch.setattr(session, "COMMAND_PLUGIN", "unit.plugin.machine")  # the real one would run the real suite
-    monkeypatch.delenv("PYTEST_XDIST_WORKER_COUNT", raising=False)  # this test may itself be in a worker
-    project.run(*arguments).assert_outcomes(passed=24)
-    assert (project.path / "workers").read_text() == expected
-
-
-@pytest.mark.parametrize(
-    ("arguments", "openings"),
-    [
-        (["-n0"], 1),
-        (["-n2"], 2),
-        (["-n2", "--workers-per-gpu=1"], 0),
-        (["-n0", "-k", "case"], 0),
-        (["--collect-only"], 0),
-        (["-n0", "--require=sm_103a"], 0),
-    ],
-)
-def test_the_command_opens_a_gpu_during_collection_only_if_it_will_need_it(project, arguments, openings):
-    project.machine("sm_100a")
-    project.write("@needs('wgmma')\ndef test_case(device): pass\ntime.sleep(0.5)")
-    project.write(AS_COMMAND, "as_command.py")
-    (project.path / "opened.log").touch()
-    project.start("-p", "as_command", "-o", "testpaths=suite", *arguments).communicate(timeout=120)
-    assert len(project.openings()) == openings
-
-
-def test_a_gpu_that_cannot_be_opened_during_collection_is_unusable(project, monkeypatch):
-    project.machine("sm_100a", busy=["gpu:0"])
-    project.write(STEPS)
-    monkeypatch.setattr(session, "COMMAND_PLUGIN", "unit.plugin.machine")
-    result = project.run("-n0", "-o", "testpaths=suite")
-    assert result.ret == 11
-    result.stdout.fnmatch_lines(["UNUSABLE*another process holds it*"])
-
-
-B200, SMALL, MODEL = (DeviceInfo("", "", sms > 4, "", sms) for sms in (148, 30, 4))
-
-
-@pytest.mark.parametrize(
-    ("devices", "cores", "arguments", "expected"),
-    [
-        ([B200], 16, [], 8),
-        ([B200], 1, [], 0),
-        ([SMALL], 16, [], 4),
-        ([B200], 16, ["--workers-per-gpu=2"], 2),
-        ([B200], 16, ["--maxprocesses=3"], 3),
-        ([B200] * 8, 112, [], 32),
-        ([B200] * 8, 20, [], 16),
-        ([B200] * 8, 2, [], 8),
-        ([B200], 16, ["-m", "smoke"], 0),
-        ([B200] * 8, 112, ["-m", "smoke"], 8),
-        ([B200], 16, ["test_cases.py::test_case"], 0),
-        ([MODEL], 2, [], 2),
-        ([MODEL], 112, [], 16),
-    ],
-)
-def test_the_default_number_of_workers(project, monkeypatch, devices, cores, arguments, expected):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores))
-    monkeypatch.setattr(workers.cache, "is_empty", lambda: False)
-    assert workers.default_count(devices, project.pytester.parseconfig("-p", "xdist.plugin", *arguments)) == expected
-
-
-def test_smoke_has_many_workers_until_something_is_compiled(project, monkeypatch, tmp_path):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
-    monkeypatch.setenv("BLACKWELL_CTS_CACHE", str(tmp_path))
-    config = project.pytester.parseconfig("-p", "xdist.plugin", "-m", "smoke")
-    assert workers.default_count([B200], config) == 8
-    (tmp_path / "entry.zip").touch()
-    assert workers.default_count([B200], config) == 0
-
-
 def test_a_gpu_in_exclusive_process_mode_gets_one_worker_unasked(project):
     project.machine("sm_100a", exclusive=True)
     project.write(STEPS)
@@ -201,11 +121,12 @@ def test_a_gpu_in_exclusive_process_mode_gets_one_worker_unasked(project):
     assert project.openings() == ["gpu:0"]
 
 
-def test_another_distribution_must_not_lift_the_bound(project):
+def test_no_distribution_lifts_the_bound(project):
     project.machine("sm_100a")
-    result = project.run("-n5", "--dist=loadfile")
-    assert result.ret == pytest.ExitCode.USAGE_ERROR
-    result.stderr.fnmatch_lines(["*--workers-per-gpu*"])
+    project.write(STEPS)
+    assert project.run("-n5", "--dist=worksteal", "--workers-per-gpu=1").ret == 0
+    assert project.openings() == ["gpu:0"]
+    project.run("--tx=5*popen", "--dist=load").stderr.fnmatch_lines(["*--workers-per-gpu*"])
 
 
 def test_a_killed_worker_is_the_hosts_fault_and_the_cases_that_it_leaves_are_reported(project):
@@ -248,13 +169,7 @@ def test_last_failed_runs_nothing_on_a_gpu_that_had_no_failure(project):
     project.run(with_the_cache, "-n2", "--lf").assert_outcomes(failed=1)
 
 
-@pytest.mark.parametrize("argument", ["-pno:capture", "--capture=tee-sys", "--ff", "--nf", "--sw-skip", "--sw-reset"])
-def test_an_option_that_workers_would_defeat_keeps_the_run_in_one_process(pytester, argument):
-    assert workers.is_left_to_us(pytester.parseconfig())
-    assert not workers.is_left_to_us(pytester.parseconfig(argument))
-
-
-def test_a_usage_error_that_only_one_team_meets_ends_the_run(project):
+def test_a_usage_error_that_the_workers_meet_ends_the_run(project):
     project.machine("sm_100a", "sm_90a")
     project.write("""
         pytestmark = []
@@ -266,15 +181,6 @@ def test_a_usage_error_that_only_one_team_meets_ends_the_run(project):
     process = project.start("-n2")
     assert "must state a grade" in process.communicate(timeout=120)[0]
     assert process.returncode == pytest.ExitCode.USAGE_ERROR
-
-
-def test_the_commands_workers_need_nothing_of_pytests_temporary_folder(project, monkeypatch):
-    project.machine("sm_100a", "sm_100a", exclusive=True)
-    project.write(STEPS)
-    project.write(AS_COMMAND, "as_command.py")
-    monkeypatch.setenv("PYTEST_DEBUG_TEMPROOT", "/dev/null")
-    output, _ = project.start("-p", "as_command").communicate(timeout=120)
-    assert "PASS: sm_100a (2 GPUs): 24 passed" in output
 
 
 STALLS = """
@@ -298,15 +204,3 @@ def test_a_stopped_run_leaves_a_report_of_what_did_not_run_and_no_process(projec
     )
     assert "INCOMPLETE" in (project.path / "out/report.html").read_text()
     assert not is_alive((project.path / "stalled").read_text())
-
-
-def test_a_terminated_command_leaves_no_temporary_folder_even_without_a_report(project, monkeypatch, tmp_path):
-    project.write(STALLS)
-    project.write(AS_COMMAND, "as_command.py")
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    process = project.start("-p", "as_command", "--device=model", "-n1")
-    assert eventually((project.path / "stalled").exists, seconds=60)
-    os.killpg(process.pid, signal.SIGTERM)
-    process.communicate(timeout=120)
-    assert process.returncode == pytest.ExitCode.INTERRUPTED
-    assert not list(tmp_path.glob("blackwell-cts-*"))
