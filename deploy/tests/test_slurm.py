@@ -28,7 +28,15 @@ DRAINED = r"drain(ed|ing) blackwell-cts: FAIL: drain; PLANTED; retest gpu:0.*"
 
 
 @pytest.fixture
-def start_slurm(site, start, monkeypatch):
+def folder():
+    """A socket needs a short path, which munge wants open to all."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+@pytest.fixture
+def start_slurm(folder, site, start, monkeypatch):
     if os.geteuid():
         pytest.skip("slurmd needs root")
 
@@ -38,10 +46,11 @@ def start_slurm(site, start, monkeypatch):
         (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")  # version 2's would need systemd
         (folder / "gres.conf").write_text(f"Name=gpu File={folder}/nvidia[0-1]\n")
         for name in ("nvidia0", "nvidia1"):
-            (folder / name).touch()
+            (folder / name).symlink_to(os.devnull)  # Slurm wants a device
         monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
         site.set(SLURM_CONF=folder / "slurm.conf")
 
+        call("ip", "address", "replace", "127.0.0.2/8", "dev", "lo")  # Slurm resolves nothing with only 127.0.0.1
         call("mungekey", f"--keyfile={folder}/munge.key")
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
         start("munged", "--foreground", f"--socket={folder}/munge.socket", *files)
@@ -50,13 +59,10 @@ def start_slurm(site, start, monkeypatch):
         start("slurmd", "-D", "-N", "n1")
         until(lambda: node().startswith(("idle ", "drain")))
 
-    with tempfile.TemporaryDirectory() as name:  # a socket needs a short path
-        folder = Path(name)
-        folder.chmod(0o755)
-        yield start_slurm
-        if "SLURM_CONF" in os.environ:
-            call("scancel", "--partition=all")
-            until(lambda: not call("squeue", "--noheader"))
+    yield start_slurm
+    if (folder / "slurmd.pid").exists():
+        call("scancel", "--partition=all")
+        until(lambda: not call("squeue", "--noheader"))
 
 
 def node():
@@ -67,10 +73,6 @@ def submit(site, command, *options):
     return call("sbatch", "--parsable", f"--wrap={command}", *options, cwd=site.folder)
 
 
-def has_finished(site):
-    return 'blackwell_cts_exit_code{node="n1"} 0.0' in site.metrics.read_text()
-
-
 def test_the_prolog_tests_each_jobs_own_gpu_and_keeps_a_sound_node(site, start_slurm):
     start_slurm()
 
@@ -79,7 +81,7 @@ def test_the_prolog_tests_each_jobs_own_gpu_and_keeps_a_sound_node(site, start_s
         until((site.folder / job).exists)
 
     assert [each.split()[0] for each in site.calls("blackwell-cts")] == ["[0]", "[1]"]
-    assert has_finished(site)
+    assert 'blackwell_cts_exit_code{node="n1"} 0.0' in site.metrics.read_text()
     assert node() == "mixed none"
 
 
@@ -114,8 +116,19 @@ def test_the_prolog_keeps_a_node_through_any_other_trouble(site, start_slurm, op
     submit(site, "touch ran; sleep 600", "--gpus=1")
     until((site.folder / "ran").exists)
 
-    assert f"-- {said}" in site.calls("logger")[0]
+    assert f"-- {said}" in site.calls("logger")[-1]
     assert node() == "mixed none"
+
+
+def test_a_job_that_is_cancelled_in_its_prolog_drains_nothing(site, start_slurm):
+    start_slurm()
+    job = submit(site, "true", "--gpus=1")
+    until(lambda: site.calls("blackwell-cts"))
+
+    call("scancel", job)
+
+    until(lambda: site.calls("logger") and not call("squeue", "--noheader"))
+    assert node() == "idle none"
 
 
 def test_the_health_check_keeps_a_sound_node_spares_a_job_and_drains_on_a_defect(site, start_slurm):

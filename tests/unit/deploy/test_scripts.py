@@ -4,6 +4,8 @@ import fcntl
 import re
 import shlex
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -103,6 +105,18 @@ def test_the_health_check_yields_to_a_prolog(site):
         site.run(HEALTH_CHECK)
 
     assert not site.calls("blackwell-cts")
+
+
+def test_the_prolog_waits_for_a_health_check(site):
+    log = site.folder / "log"
+    site.stand_in("blackwell-cts", f"echo began >>{log}; sleep 0.5; echo ended >>{log}")
+    with ThreadPoolExecutor() as background:
+        health_check = background.submit(site.run, HEALTH_CHECK)
+        while not (log.exists() or health_check.done()):
+            time.sleep(0.01)
+        site.run(PROLOG, CUDA_VISIBLE_DEVICES="0")
+
+    assert log.read_text().split() == ["began", "ended", "began", "ended"]
 
 
 def test_the_plugin_tests_the_idle_gpus(site):
