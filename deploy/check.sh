@@ -5,6 +5,8 @@
 . "${BASH_SOURCE[0]%/*}/settings.sh"
 mkdir -p "$STATE" "${METRICS%/*}"
 
+# shellcheck disable=SC2034
+IDLE_CASES="screen or smoke" # in this order: an expression that starts with smoke cuts the screen short
 DRAIN=1 UNDECIDED=2 # as node-problem-detector reads an exit code
 
 # Runs the suite with these options, prints one line, and returns 0 for a pass, or one of the two above.

@@ -3,9 +3,17 @@
 
 # Slurm sets no PATH. This one must lead to blackwell-cts, nvidia-smi and Slurm's commands.
 export PATH=/opt/blackwell-cts/bin:/usr/local/bin:/usr/bin:/bin
-export BLACKWELL_CTS_CACHE=/var/cache/blackwell-cts # which `blackwell-cts precompile` fills
-# export SLURM_CONF=...                             # if it is not where Slurm's commands look by default
+# Set this too if slurm.conf is not where Slurm's commands look by default.
+# export SLURM_CONF=
 
-OPTIONS=(--require sm_100a)                          # are added to every run, and override the script's own
-METRICS=/var/lib/node_exporter/blackwell-cts.prom    # is in node_exporter's --collector.textfile.directory
-STATE=/var/lib/blackwell-cts                         # keeps the report of each run that found a fault
+# `blackwell-cts precompile` fills this folder.
+export BLACKWELL_CTS_CACHE=/var/cache/blackwell-cts
+
+# These options are added to every run, and override a script's own.
+OPTIONS=(--require sm_100a)
+
+# This file must be in node_exporter's --collector.textfile.directory.
+METRICS=/var/lib/node_exporter/blackwell-cts.prom
+
+# This folder keeps the report of each run that found a fault.
+STATE=/var/lib/blackwell-cts

@@ -21,7 +21,7 @@ if [[ ! $idle ]]; then
     exit 0
 fi
 
-line=$(CUDA_VISIBLE_DEVICES=$idle check -m "screen or smoke" --time-limit 40s)
+line=$(CUDA_VISIBLE_DEVICES=$idle check -m "$IDLE_CASES" --time-limit 40s)
 status=$?
 [[ $status == "$DRAIN" ]] && echo "$line" >"$STATE/fault"
 echo "$line"

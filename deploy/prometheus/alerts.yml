@@ -33,7 +33,7 @@ groups:
         annotations:
           summary: "{{ $labels.node }} has not been checked for a week"
 
-      # Rates are compared within a product and a driver, as `blackwell-cts compare` does, and with its margin.
+      # Rates are compared within a product and a driver, with the margin of `blackwell-cts compare`.
       - record: blackwell_cts:gpu_rate:comparable
         expr: |
           blackwell_cts_gpu_rate * on (node, uuid) group_left (product, driver) blackwell_cts_gpu_info

@@ -13,7 +13,7 @@ state=$(sinfo --noheader --nodes="$SLURMD_NODENAME" --format=%T)
 [[ $state == idle || $state == planned ]] || exit 0
 [[ $(busy_gpus) == *GPU-* ]] && exit 0
 
-line=$(check -m "screen or smoke" --time-limit 40s 9>&-)
+line=$(check -m "$IDLE_CASES" --time-limit 40s 9>&-)
 [[ $? == "$DRAIN" ]] || exit 0
 
 scontrol update NodeName="$SLURMD_NODENAME" State=DRAIN Reason="blackwell-cts: $line"

@@ -5,7 +5,6 @@ import os
 import socket
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable
 
 from blackwell_cts.health import Identity
 from blackwell_cts.report import sms
@@ -42,18 +41,17 @@ def as_line(run: Run, verdict: Verdict) -> str:
         if its.status == Status.FAIL:
             at_fault[its.action].append(device)
 
-    def steps(name: Callable[[list[DeviceResults]], str]) -> list[str]:
-        actions = [f"{action} {name(devices)}" for action, devices in at_fault.items()]
-        if not actions and verdict.action != "none":
-            actions = [verdict.action]
-        return ["drain"] * calls_for_drain(verdict) + ["PLANTED"] * bool(run.selection.plant) + actions
+    flags = {"drain": calls_for_drain(verdict), "PLANTED": bool(run.selection.plant)}
+    lead = [flag for flag, applies in flags.items() if applies]
+    if not at_fault and verdict.action != "none":
+        lead.append(verdict.action)
 
     def line(parts: list[str]) -> str:
         return f"{verdict.status.word}: {'; '.join(parts)}"
 
     # The GPUs are named as fully as fits, and the summary gets what room is left.
-    for naming in (_with_addresses, _names, _counted):
-        parts = steps(naming)
+    for name in (_with_addresses, _names, _counted):
+        parts = lead + [f"{action} {name(devices)}" for action, devices in at_fault.items()]
         if len(line(parts)) <= LINE_BYTES:
             break
     while len(line(parts)) > LINE_BYTES:
