@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from blackwell_cts.files import write_atomically
+from blackwell_cts.files import is_whole, with_checksum, write_atomically
 
 _run_folders: list[Path] = []
+_fillers: list[bool] = []
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ def trusted_folder(name: str = "") -> Path | None:
     return top / name
 
 
+def writable_folder(name: str = "") -> Path | None:
+    """As `trusted_folder`, but None if it is read-only."""
+    return folder if (folder := trusted_folder(name)) and os.access(folder, os.W_OK) else None
+
+
 def _is_open_to_others(status: os.stat_result) -> bool:
     is_own_group = (status.st_uid, status.st_gid) == (os.geteuid(), os.getegid())  # as with a umask of 002
     writers = stat.S_IWOTH if is_own_group else stat.S_IWOTH | stat.S_IWGRP
@@ -61,9 +67,19 @@ def sharing(folder: Path) -> Iterator[None]:
         _run_folders.pop()
 
 
+@contextlib.contextmanager
+def filling() -> Iterator[None]:
+    """An entry that the cache cannot take raises OSError. At other times that costs only time."""
+    _fillers.append(True)
+    try:
+        yield
+    finally:
+        _fillers.pop()
+
+
 def cached(key: object, build: Callable[[], Binary]) -> Binary:
     """The entry for `repr(key)`, built and stored if it is missing or damaged."""
-    name = hashlib.sha256(repr(key).encode()).hexdigest()
+    name = _name_for(key)
     places = [folder / f"{name}.zip" for folder in (trusted_folder(), *_run_folders[-1:]) if folder]
     if binary := _load(places):
         return binary
@@ -74,27 +90,57 @@ def cached(key: object, build: Callable[[], Binary]) -> Binary:
         return _load(places) or _stored(places, build())
 
 
+def cached_bytecode(key: object, build: Callable[[], bytes]) -> bytes:
+    """As `cached`, for a marshalled code object. Its checksum is left on its end."""
+    places = [folder / _name_for(key)] if (folder := trusted_folder("cases")) else []
+    for path in places:
+        with contextlib.suppress(OSError):
+            if is_whole(data := _read_trusted(path)):
+                return data
+    _write(places, data := with_checksum(build()))
+    return data
+
+
 def is_empty() -> bool:
     return not any(cache_folder().glob("*.zip"))
+
+
+def _name_for(key: object) -> str:
+    return hashlib.sha256(repr(key).encode()).hexdigest()
 
 
 def _load(places: list[Path]) -> Binary | None:
     for path in places:
         # A damaged header can make zipfile raise almost anything. Its checksums catch damaged contents.
-        with contextlib.suppress(Exception), zipfile.ZipFile(path) as entry:
+        with contextlib.suppress(Exception), zipfile.ZipFile(io.BytesIO(_read_trusted(path))) as entry:
             return Binary(entry.read("ptx").decode(), entry.read("cubin"), entry.read("log").decode())
     return None
 
 
 def _stored(places: list[Path], binary: Binary) -> Binary:
-    """Writes to the first place that takes it. If none does, that costs only time."""
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as entry:
         entry.writestr("ptx", binary.ptx)
         entry.writestr("cubin", binary.cubin)
         entry.writestr("log", binary.log)
-    for path in places:
-        with contextlib.suppress(OSError):
-            write_atomically(path, archive.getvalue())
-            break
+    _write(places, archive.getvalue())
     return binary
+
+
+def _read_trusted(path: Path) -> bytes:
+    with path.open("rb") as file:
+        if _is_open_to_others(os.fstat(file.fileno())):
+            raise PermissionError(f"another user can write to {path}")
+        return file.read()
+
+
+def _write(places: list[Path], data: bytes) -> None:
+    """Writes to the first place that takes it."""
+    for path in places:
+        try:
+            write_atomically(path, data)
+            path.chmod(path.stat().st_mode & 0o644)  # whatever the umask, or it would not be trusted
+            return
+        except OSError:
+            if _fillers:
+                raise

@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from cuda.bindings import nvjitlink, nvrtc
@@ -15,6 +16,10 @@ from blackwell_cts.paths import KERNELS
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 INSTANCE_NOTE = "\n// instance: "  # ends the PTX, with the symbol of the instance that was asked for
 _NO_CACHE = "-no-cache"  # otherwise both libraries call cuInit, to reach the driver's own cache
+
+# The cache holds these marks in place of the suite's folders, so that an entry serves wherever the suite is installed.
+# The kernels come first, since an installed package contains them.
+_MARKS = {KERNELS: "\0kernels", Path(__file__).resolve().parents[1]: "\0package"}
 
 # Short of memory, a compiler seldom says so. It cannot load its builtins, or fails with no word about the code.
 _NO_MEMORY = re.compile(r"catastrophic error: out of memory|fatal +: Memory allocation|failed to open libnvrtc", re.I)
@@ -35,6 +40,8 @@ def compile_cuda(source: str | Path, target: str, options: Sequence[str] = (), i
     """
     folders = [Path(option[2:]) for option in options if option.startswith("-I")] + [KERNELS / "include"]
     if isinstance(source, Path):
+        if any(map(source.resolve().is_relative_to, _MARKS)):
+            source = source.resolve()
         name, text = str(source), source.read_text(encoding="utf-8-sig", errors="replace")
         folders.insert(0, source.parent)
     else:
@@ -42,8 +49,10 @@ def compile_cuda(source: str | Path, target: str, options: Sequence[str] = (), i
     # A real target, unlike a virtual one, runs the assembler, which refuses what the target lacks.
     flags = [f"-arch={target}", "-std=c++20", "-lineinfo", "-default-device", _NO_CACHE]
     flags += [*(f"-I{folder}" for folder in folders), *options]
-    key = (nvrtc_version(), name, text, flags, headers_of(text, folders))
-    return cached((*key, instance) if instance else key, lambda: _run_nvrtc(name, text, flags, instance))
+    headers = {_marked(str(path)): contents for path, contents in headers_of(text, folders).items()}
+    key = (nvrtc_version(), _marked(name), text, [_marked(flag) for flag in flags], headers, instance)
+    entry = cached(key, lambda: _with_paths(_marked, _run_nvrtc(name, text, flags, instance)))
+    return _with_paths(_unmarked, entry)
 
 
 def assemble_ptx(ptx: str, target: str, options: Sequence[str] = ()) -> Binary:
@@ -64,6 +73,28 @@ def headers_of(text: str, folders: Sequence[Path]) -> dict[Path, str]:
                     found[path] = path.read_text(errors="replace")
                     unread.append((found[path], path.parent))
     return found
+
+
+def _marked(text: str, spell: Callable[[Path], str] = str) -> str:
+    for folder, mark in _MARKS.items():
+        text = text.replace(f"{spell(folder)}/", f"{mark}/")
+    return text
+
+
+def _unmarked(text: str, spell: Callable[[Path], str] = str) -> str:
+    for folder, mark in _MARKS.items():
+        text = text.replace(mark, spell(folder))
+    return text
+
+
+def _as_in_ptx(path: Path) -> str:
+    """A `.file` directive has each byte beyond ASCII in octal."""
+    return "".join(chr(byte) if byte < 128 else f"\\{byte:o}" for byte in os.fsencode(path))
+
+
+def _with_paths(change: Callable[[str, Callable[[Path], str]], str], binary: Binary) -> Binary:
+    """The cubin's own line table stays as it is, and so names the folder in which it was compiled."""
+    return Binary(change(binary.ptx, _as_in_ptx), binary.cubin, change(binary.log, str))
 
 
 def _host_trouble(library: str, said: str) -> UnusableEnvironment:

@@ -1,3 +1,4 @@
+import errno
 import os
 import signal
 import stat
@@ -5,10 +6,12 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
-from blackwell_cts.device.cache import Binary, cache_folder, cached, sharing, trusted_folder
+from blackwell_cts.device.cache import Binary, cache_folder, cached, cached_bytecode, filling, sharing, trusted_folder
 from blackwell_cts.paths import SUITE_ROOT
 
 OLD, NEW = Binary("old ptx", b"old cubin" * 100, "a warning"), Binary("new ptx", b"new cubin", "")
@@ -84,7 +87,7 @@ def test_a_folder_that_anyone_can_write_is_neither_read_nor_written(folder, mode
     cached("key", lambda: OLD)
     folder.chmod(mode)
     assert cached("key", lambda: NEW) == cached("other", lambda: NEW) == NEW
-    assert trusted_folder("bytecode") is None
+    assert trusted_folder("pytest") is None
     assert len(list(folder.iterdir())) == 1
 
 
@@ -101,6 +104,50 @@ def test_only_the_users_own_folder_and_roots_are_used(folder, monkeypatch, owner
         patch.setattr(type(folder), "stat", lambda *_, **__: status)
         found = cached("key", lambda: NEW)
     assert found == (OLD if is_used else NEW)
+
+
+@pytest.mark.parametrize(
+    ("owner", "mode", "is_used"),
+    [(0, 0o444, True), (0, 0o644, True), (0, 0o664, False), (0, 0o646, False), (1001, 0o444, False)],
+)
+def test_an_entry_in_roots_folder_is_used_unless_another_user_could_write_it(monkeypatch, owner, mode, is_used):
+    cached("key", lambda: OLD)
+    cached_bytecode("key", lambda: b"old")
+    of_folder = os.stat_result((stat.S_IFDIR | 0o555, 0, 0, 1, 0, 0, 0, 0, 0, 0))
+    of_entry = os.stat_result((stat.S_IFREG | mode, 0, 0, 1, owner, owner, 0, 0, 0, 0))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "geteuid", lambda: 1000)
+        patch.setattr(os, "getegid", lambda: 1000)
+        patch.setattr(Path, "stat", lambda *_, **__: of_folder)
+        patch.setattr(os, "fstat", lambda _: of_entry)
+        found = cached("key", lambda: NEW), cached_bytecode("key", lambda: b"new")[:3]
+    assert found == ((OLD, b"old") if is_used else (NEW, b"new"))
+
+
+def test_an_entry_that_anyone_can_write_is_replaced_whatever_the_umask(folder):
+    cached("key", lambda: OLD)
+    (entry,) = folder.iterdir()
+    entry.chmod(0o666)
+    umask = os.umask(0)
+    try:
+        assert cached("key", lambda: NEW) == NEW
+    finally:
+        os.umask(umask)
+    assert cached("key", lambda: OLD) == NEW
+
+
+def test_a_full_disk_is_an_error_only_while_filling(monkeypatch):
+    monkeypatch.setattr(Path, "write_bytes", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+    with filling(), pytest.raises(OSError, match="No space left"):
+        cached("key", lambda: OLD)
+    assert cached("key", lambda: NEW) == NEW
+
+
+def test_damaged_bytecode_is_built_again(folder):
+    cached_bytecode("key", lambda: b"old code")
+    (entry,) = folder.glob("cases/*")
+    entry.write_bytes(entry.read_bytes().replace(b"old", b"odd"))
+    assert cached_bytecode("key", lambda: b"new code").startswith(b"new code")
 
 
 def test_the_default_folder_is_the_users_cache(monkeypatch, tmp_path):

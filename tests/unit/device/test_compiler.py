@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -60,6 +61,26 @@ def test_the_cache_follows_source_headers_options_target_and_version(tmp_path, m
         assert is_compiled()
     monkeypatch.setattr(compiler, "nvrtc_version", lambda: "99.0")
     assert is_compiled()
+
+
+def test_an_entry_follows_the_suite_to_another_folder_and_names_the_files_there(tmp_path, monkeypatch):
+    def compiled_in(name):
+        kernels = tmp_path / name
+        (kernels / "include").mkdir(parents=True)
+        (kernels / "include/value.cuh").write_text("int value() { int unused; return threadIdx.x; }")
+        (kernels / "family").mkdir()
+        (kernels / "family/store.cu").write_text(f'#include "value.cuh"\n{STORE}')
+        monkeypatch.setattr(compiler, "KERNELS", kernels)
+        monkeypatch.setattr(compiler, "_MARKS", {kernels: "\0kernels"})
+        return compile_cuda(kernels / "family/store.cu", "sm_100a", ["-DVALUE=value()"])
+
+    compiled_in("première")
+    monkeypatch.delattr(compiler, "_run_nvrtc")
+    moved = compiled_in("second")
+
+    files = [f"{tmp_path}/second/family/store.cu", f"{tmp_path}/second/include/value.cuh"]
+    assert re.findall(r'\.file\s+\d+ "(.*)"', moved.ptx) == files
+    assert moved.log.startswith(f"{files[1]}(1): warning")
 
 
 def test_a_file_saved_on_windows_finds_its_own_headers_and_the_suites(tmp_path):

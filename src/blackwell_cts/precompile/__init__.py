@@ -1,0 +1,1 @@
+"""`blackwell-cts precompile`: the kernels and the bytecode of a run on a GPU, compiled ahead of it with no GPU."""
