@@ -4,15 +4,13 @@ import argparse
 import contextlib
 import io
 import tempfile
-from collections.abc import Callable, Sequence
 
 import pytest
 
 from blackwell_cts.arch import TARGETS
 from blackwell_cts.device import cache
+from blackwell_cts.plugin.session import RunSuite
 from blackwell_cts.precompile import dry_run
-
-RunSuite = Callable[[list[str], Sequence[object]], int]
 
 
 def run(parser: argparse.ArgumentParser, arguments: list[str], run_suite: RunSuite) -> tuple[list[str], int]:
