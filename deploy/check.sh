@@ -6,7 +6,7 @@
 mkdir -p "$STATE" "${METRICS%/*}"
 
 # shellcheck disable=SC2034
-IDLE_CASES="screen or smoke" # in this order: an expression that starts with smoke cuts the screen short
+IDLE_CASES="screen or smoke"
 DRAIN=1 UNDECIDED=2 # as node-problem-detector reads an exit code
 
 # Runs the suite with these options, prints one line, and returns 0 for a pass, or one of the two above.

@@ -35,6 +35,7 @@ blackwell-cts [OPTIONS] [TESTS]     run the conformance suite
 blackwell-cts repro CASE -o DIR     write a reproducer of one case, which needs only nvcc
 blackwell-cts compare REPORT...     show what differs between runs, or between GPUs
 blackwell-cts info                  show the devices and what would be tested on them
+blackwell-cts precompile --target T fill the compile cache, with no GPU
 blackwell-cts record REPORT         grade the cases that passed on a real GPU as silicon
 
   --device LIST         gpu (every visible one; the default), gpu:N, a UUID, model or model:TARGET
@@ -79,6 +80,8 @@ def _dispatch(arguments: list[str], started: float) -> int:
             return _compare(rest)
         case ["info", *rest]:
             return _info(rest)
+        case ["precompile", *rest]:
+            return _precompile(rest)
         case ["record", *rest]:
             return _record(rest)
         case ["-h" | "--help"]:
@@ -94,10 +97,11 @@ def _run_suite(arguments: list[str], plugins: Sequence[object] = ()) -> int:
         tempfile.gettempdir()  # without which pytest cannot start
     except OSError as error:
         return _show([f"{Status.UNUSABLE.word}: {error.strerror}. {run_folder.ADVICE}"], Status.UNUSABLE.exit_code)
-    pytest_cache = cache.trusted_folder("pytest")
+    pytest_cache = cache.writable_folder("pytest")
     ours = [
         *("--disable-plugin-autoload", "-p", "xdist.plugin"),
-        *("-p", "blackwell_cts.plugin", "-p", COMMAND_PLUGIN),
+        *("-p", "blackwell_cts.plugin", "-p", COMMAND_PLUGIN, "-p", "blackwell_cts.node.bytecode"),
+        "--assert=plain",
         f"--config-file={Path(__file__).parent / 'node' / 'command.ini'}",
         f"--rootdir={paths.SUITE_ROOT}",
         f"--confcutdir={paths.SUITE_ROOT}",
@@ -138,6 +142,12 @@ def _compare(arguments: list[str]) -> int:
     from blackwell_cts.fleet import command  # only now, so that a run does not load it
 
     return _show(*command.run(_Parser(prog="blackwell-cts compare"), arguments))
+
+
+def _precompile(arguments: list[str]) -> int:
+    from blackwell_cts.precompile import command  # only now, so that a run does not load it
+
+    return _show(*command.run(_Parser(prog="blackwell-cts precompile"), arguments, _run_suite))
 
 
 def _info(arguments: list[str]) -> int:

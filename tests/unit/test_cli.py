@@ -68,7 +68,7 @@ def test_an_installed_copy_runs_from_any_folder_with_the_checkouts_ids(installed
     assert {case.partition("::")[0] for case in report["cases"]} == {A_FILE}
     assert report["selection"]["paths"] == [A_FILE]
     assert files(installed) == before
-    assert list((tmp_path / "cache").rglob("test_addressing.*.pyc"))
+    assert list((tmp_path / "cache").glob("cases/*"))
     assert not (folder / ".pytest_cache").exists()
     assert "warning" not in result.stdout
 

@@ -3,21 +3,13 @@
 PYTEST_DONT_REWRITE
 """
 
-import functools
-import sys
-from typing import Any
-
 import pytest
 
 from blackwell_cts import paths
-from blackwell_cts.device import cache
-from blackwell_cts.node import bytecode
 from blackwell_cts.node.info import cache_warnings
 from blackwell_cts.plugin import undocumented
 from blackwell_cts.plugin.options import duration, path
 from blackwell_cts.plugin.session import SESSION
-
-_BYTECODE = "blackwell_cts_bytecode"  # its folder, in a worker's input
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -38,7 +30,6 @@ def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Pa
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    _place_bytecode(config)
     for name in ("ignore", "ignore_glob"):
         setattr(config.option, name, [str(paths.SUITE_ROOT / each) for each in config.getoption(name) or ()])
 
@@ -53,21 +44,3 @@ def pytest_collection(session: pytest.Session) -> None:
 
 def pytest_report_header() -> list[str]:
     return cache_warnings()
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_configure_node(node: Any) -> None:
-    undocumented.worker_input(node)[_BYTECODE] = sys.pycache_prefix
-
-
-def _place_bytecode(config: pytest.Config) -> None:
-    """The cases' bytecode goes beside the compiled kernels or nowhere, and never into the installed package."""
-    patch = pytest.MonkeyPatch()
-    config.add_cleanup(patch.undo)
-    if told := undocumented.worker_input(config):
-        patch.setattr(sys, "pycache_prefix", told[_BYTECODE])
-    elif not sys.pycache_prefix and (folder := cache.trusted_folder("bytecode")) and bytecode.remove_damaged(folder):
-        patch.setattr(sys, "pycache_prefix", str(folder))
-        config.add_cleanup(functools.partial(bytecode.seal, folder))
-    if not sys.pycache_prefix:
-        patch.setattr(sys, "dont_write_bytecode", True)

@@ -138,7 +138,7 @@ class _Supervisor:
             ours.append(f"-n{workers.count_for(devices, sessions, self._config)}")
         if vars(self._option).get("xmlpath"):
             ours.append("--junitxml=")
-        if folder := cache.trusted_folder("pytest"):  # sessions would overwrite each other's list for --lf
+        if folder := cache.writable_folder("pytest"):  # sessions would overwrite each other's list for --lf
             ours.append(f"--override-ini=cache_dir={folder / devices[0].name}")
         end = self._arguments.index("--") if "--" in self._arguments else len(self._arguments)
         return [f"--maxschedchunk={_CHUNK}", *self._arguments[:end], *ours, *self._arguments[end:]]
@@ -177,10 +177,11 @@ class _Supervisor:
             time_limit=self._option.time_limit if is_out_of_time else 0.0,
             unfinished=unfinished,
         )
-        for session in broken[:1]:
-            sys.stderr.write(session.new_output().decode(errors="replace") + session.errors)
+        is_broken = broken and verdict.status == Status.INTERRUPTED  # and nothing else explains that
+        if is_broken:
+            sys.stderr.write(broken[0].new_output().decode(errors="replace") + broken[0].errors)
         self._view.end(run, verdict)
-        return _ExitCode.INTERNAL_ERROR if broken and verdict.status == Status.INTERRUPTED else verdict.status.exit_code
+        return _ExitCode.INTERNAL_ERROR if is_broken else verdict.status.exit_code
 
     def _was_cut_short(self, session: SessionProcess) -> bool:
         """A signal for the whole job, such as Ctrl-C, may have reached the session before we could stop it."""

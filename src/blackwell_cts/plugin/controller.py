@@ -45,6 +45,10 @@ class Controller:
         if error and self._cts.is_supervised:
             self._cts.shared.note(self._cts.name, "problem", f"one of its workers died ({error})")
 
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if excinfo.errisinstance((EOFError, OSError)) and undocumented.has_workers(self._config):
+            self.pytest_testnodedown(excinfo.value)  # as it was being started, or sent its cases
+
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_xdist_setupnodes(self, specs: Sized) -> None:
         if len(specs) > (self._most_workers or len(specs)):

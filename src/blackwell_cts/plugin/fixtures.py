@@ -3,6 +3,7 @@
 import fcntl
 import json
 import math
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -173,7 +174,8 @@ def screen(request: pytest.FixtureRequest, device: Device) -> Screen:
     def record(checked: dict[str, int], wrong_results: list[WrongResults]) -> None:
         log.checked, log.wrong_results = checked, wrong_results
 
-    is_brief = cts.option.markexpr.split()[:1] == ["smoke"]
+    words = set(re.findall(r"\w+", cts.option.markexpr))
+    is_brief = "smoke" in words and not {"or", "screen"} <= words  # it was not asked for by its own name too
     sm_count = 2 if log.few_copies else device.info.sm_count
     return Screen(cts.screen_seed, is_brief, None if device.keeps_time else 1, sm_count, one_at_a_time, record)
 

@@ -34,7 +34,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add(
         "--require",
-        type=_targets,
+        type=targets,
         action="extend",
         default=[],
         metavar="TARGET",
@@ -112,11 +112,11 @@ def device_names(text: str) -> list[str]:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def _targets(text: str) -> list[str]:
-    targets = [target.strip() for target in text.split(",")]
-    if unknown := [target for target in targets if target not in TARGETS]:
+def targets(text: str) -> list[str]:
+    names = [target.strip() for target in text.split(",")]
+    if unknown := [target for target in names if target not in TARGETS]:
         raise argparse.ArgumentTypeError(f"no target is named {unknown[0]!r}: use one of {', '.join(TARGETS)}")
-    return targets
+    return names
 
 
 def _count(text: str) -> int:

@@ -40,7 +40,7 @@ class Session(Setup):
     @property
     def name(self) -> str:
         """A session goes by the name of its first device."""
-        return next((info.name for info in self.choice.devices), NO_DEVICE)
+        return next((info.name for info in self.choice_so_far.devices), NO_DEVICE)
 
     @property
     def gpus(self) -> list[DeviceInfo]:

@@ -9,6 +9,7 @@ import pytest
 
 from blackwell_cts.arch import TARGETS
 from blackwell_cts.device import cache
+from blackwell_cts.plugin.options import targets
 from blackwell_cts.plugin.session import RunSuite
 from blackwell_cts.precompile import dry_run
 
@@ -26,26 +27,26 @@ def run(parser: argparse.ArgumentParser, arguments: list[str], run_suite: RunSui
     ]
     lines: list[str] = []
     for target in dict.fromkeys(options.target):
-        tally = _Tally()
+        follower = _Follower()
         with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()) as output:
             # pytest would otherwise forget the failures that --lf runs again, and leave a folder behind.
             apart = f"--override-ini=cache_dir={scratch}/cache", f"--basetemp={scratch}/workers"
-            exit_code = run_suite([*suite_options, *apart, f"--precompile-for={target}", *options.tests], [tally])
+            exit_code = run_suite([*suite_options, *apart, f"--precompile-for={target}", *options.tests], [follower])
         if exit_code == pytest.ExitCode.USAGE_ERROR:  # which pytest has explained
             return lines, exit_code
-        if tally.was_interrupted:
+        if follower.was_interrupted:
             raise KeyboardInterrupt
-        if tally.errors or not tally.has_finished:
-            details = tally.errors or output.getvalue().splitlines()
+        if follower.errors or not follower.has_finished:
+            details = follower.errors or output.getvalue().splitlines()
             return [*lines, *details, f"{target}: the cache {folder} is not complete."], 1
-        lines.append(f"{target}: the kernels of {tally.cases:,} cases are in {folder}. Nothing was tested.")
+        lines.append(f"{target}: the kernels of {follower.cases:,} cases are in {folder}. Nothing was tested.")
     return lines, 0
 
 
 def _parsed(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
     parser.description = "Fill the compile cache with what a run on a GPU needs, its soak included. It uses no GPU."
     add = parser.add_argument
-    add("--target", type=_targets, action="extend", required=True, metavar="LIST", help=", ".join(TARGETS))
+    add("--target", type=targets, action="extend", required=True, metavar="LIST", help=", ".join(TARGETS))
     add("-n", default="auto", metavar="N", help="use N worker processes; default: one for each core")
     add("-m", default="", metavar="EXPR", help="choose cases by marker, as for a run")
     add("-k", default="", metavar="EXPR", help="choose cases by name, as for a run")
@@ -54,14 +55,7 @@ def _parsed(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.N
     return parser.parse_intermixed_args(arguments)
 
 
-def _targets(text: str) -> list[str]:
-    targets = [target.strip() for target in text.split(",")]
-    if unknown := [target for target in targets if target not in TARGETS]:
-        raise argparse.ArgumentTypeError(f"no target is named {unknown[0]!r}: use {', '.join(TARGETS)}")
-    return targets
-
-
-class _Tally:
+class _Follower:
     """A pytest plugin that follows the dry run, whose own verdict means nothing."""
 
     def __init__(self) -> None:

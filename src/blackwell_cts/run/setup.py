@@ -82,7 +82,7 @@ class Setup:
     @property
     def choice_so_far(self) -> DeviceChoice:
         """Never asks the driver, which may be what the run was stopped for."""
-        choice: DeviceChoice = vars(self).get("choice", DeviceChoice())
+        choice: DeviceChoice = vars(self).get("choice", self.briefing.choice if self.briefing else DeviceChoice())
         return choice
 
     @property

@@ -21,7 +21,7 @@ from blackwell_cts.run.setup import Setup
 from blackwell_cts.run.watch import Watch
 from blackwell_cts.version import __version__
 
-NO_DEVICE = "gpu"  # the name under which cases are planned when no device is usable
+NO_DEVICE = "gpu"  # the name of a session that has no device
 # A failure goes into the report at once, while that has taken less than these seconds and this share of the run.
 _SAVING_SECONDS, _SAVING_SHARE = 2.0, 0.03
 
@@ -53,7 +53,7 @@ class Tally:
     @property
     def plan(self) -> Plan:
         """That of all the sessions which have collected."""
-        names = [info.name for info in self._setup.choice_so_far.devices] or [NO_DEVICE]
+        names = [NO_DEVICE, *(info.name for info in self._setup.choice_so_far.devices)]
         return Plan.of_all(list(filter(None, map(self._setup.shared.plan, names))))
 
     @property

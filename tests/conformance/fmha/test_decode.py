@@ -60,6 +60,6 @@ def test_one_long_entry_is_split_unasked(device, keys):
 
     expected = check_forward(device, q, k, v, splits=chosen.splits)
 
-    assert chosen.splits > 1
+    assert chosen.splits > 1, "the keys were not split"
     for name, got, want in zip(("O", "LSE"), chosen.result(), expected, strict=True):
         assert_same_bits(got, want, name)

@@ -27,7 +27,8 @@ pytestmark = [*TCGEN05_MMA, spec("ptx", "tcgen05-block-scaling")]
 def test_a_product_that_is_exact_in_any_order(device, m, n, k, cta_group):
     rng, scale_values = np.random.default_rng(0), multiples("ue4m3", 1 / 2, 3)
     a, b = random_matrix(rng, m, k, scale_values), random_matrix(rng, n, k, scale_values)
-    assert (np.abs(scaled(*a)) @ np.abs(scaled(*b)).T).max() < 2**24 / 16  # every product is a multiple of 1 / 16
+    largest = (np.abs(scaled(*a)) @ np.abs(scaled(*b)).T).max()
+    assert largest < 2**24 / 16, "a sum of these multiples of 1 / 16 may be rounded"
 
     c = gemm(device, *a, *b, cta_group)
 

@@ -94,7 +94,7 @@ def test_swapping_the_two_offsets_gives_another_result(device, major, side):
     x = exact_operands(right)
 
     assert_only_d_changed(multiply(device, right, x), x.c + x.ab)
-    assert not multiply(device, swapped, x).holds(x.c + x.ab)
+    assert not multiply(device, swapped, x).holds(x.c + x.ab), "swapping the two offsets changed nothing"
 
 
 @spec("ptx", "tcgen05-stride-dimension-byte-offset")

@@ -207,6 +207,6 @@ def test_a_replaced_address_must_be_16_byte_aligned(device):
     address = device.empty(1024, np.uint8).address
     tensor_map = device.encode(replace(legal("tiled"), address=address))
 
-    assert bytes(device.replace_address(tensor_map, address + 16)) != bytes(tensor_map)
+    assert bytes(device.replace_address(tensor_map, address + 16)) != bytes(tensor_map), "the map did not change"
     with pytest.raises(TensorMapError, match="multiple of 16"):
         device.replace_address(tensor_map, address + 8)

@@ -51,7 +51,7 @@ def test_a_misuse_harms_only_its_own_launch(device, observe, misuse):
         faulted = True
 
     observe("faults", faulted)
-    assert faulted or not device.has("tma_hopper_only")
+    assert faulted or not device.has("tma_hopper_only"), "Hopper is known to fault here, and did not"
     assert_loaded(device, load(device, BOX), BOX)
 
 

@@ -147,7 +147,7 @@ def test_fill_starts_at_the_very_element_where_a_row_ends(device, dtype, swizzle
 def test_the_barrier_counts_the_whole_box_when_half_is_fill(device):
     copy = tiled("BFLOAT16", (64, 8), box=(64, 16))
 
-    assert tma.moved_bytes(copy) == 64 * 16 * 2
+    assert tma.moved_bytes(copy) == 64 * 16 * 2, "the reference does not count the whole box"
     assert_loaded(device, load(device, copy), copy)
 
 

@@ -58,7 +58,8 @@ def test_two_vectors_are_staged_and_added(device, allocations):
     arguments = device.array(x), device.array(y), split_among(10, total)
     launch_on_every_sm(module.kernel("vector_sum"), *arguments, grid=10, block=128)
 
-    assert re.findall(r"tcgen05\.(alloc|dealloc)\.", module.ptx) == ["alloc"] * allocations + ["dealloc"] * allocations
+    found = re.findall(r"tcgen05\.(alloc|dealloc)\.", module.ptx)
+    assert found == ["alloc"] * allocations + ["dealloc"] * allocations, f"the PTX has {found}"
     assert_same_bits(total.numpy(), x + y)
 
 

@@ -12,7 +12,7 @@ from ..plugin.conftest import project  # noqa: F401
 
 
 class Command:
-    """Runs `blackwell-cts` on a project's cases: on the fake machine, or once `use_driver` is called on a fake driver."""
+    """Runs `blackwell-cts` on a project's cases: on the fake machine, or after `use_driver` on a fake driver."""
 
     def __init__(self, project, monkeypatch):  # noqa: F811
         self._project, self._monkeypatch = project, monkeypatch

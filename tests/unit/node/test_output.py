@@ -79,7 +79,11 @@ def test_a_killed_run_leaves_no_old_pass_in_the_metrics(project, command):
 
     metrics = project.path / "gpus.prom"
     project.write(
-        "def test_case(device):\n    device.work()\n    if Path('hang').exists(): Path('stalled').touch(); time.sleep(600)"
+        """
+        def test_case(device):
+            device.work()
+            if Path("hang").exists(): Path("stalled").touch(); time.sleep(600)
+    """
     )
     umask = os.umask(0o077)
     try:

@@ -42,7 +42,7 @@ def test_each_gpu_has_its_own_processes_and_the_judge_has_all_their_facts(projec
 
 def test_a_gpu_that_only_differs_from_those_of_other_sessions_fails(project, command):
     project.machine("sm_100a", "sm_100a", "sm_100a")
-    project.write(STEPS.replace("work()", "work(result=device.info.name == 'gpu:1')"))
+    project.write(STEPS.replace("work()", "work(result=int(device.info.name == 'gpu:1'))"))
     assert command("--report=out").ret == 1
     assert [gpu["verdict"]["action"] for gpu in project.report()["devices"]] == ["none", "replace", "none"]
 

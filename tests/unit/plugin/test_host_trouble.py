@@ -6,12 +6,11 @@ import signal
 import subprocess
 import sys
 import tempfile
-from unittest.mock import Mock
 
 import pytest
 
 from blackwell_cts import cli, paths
-from blackwell_cts.node import bytecode, cgroup
+from blackwell_cts.node import cgroup
 from blackwell_cts.run import run_folder
 
 from ..gpu.fake_driver import eventually
@@ -131,31 +130,6 @@ def run_command(cache, *options):
     run = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     return run.stdout
-
-
-def test_damaged_bytecode_is_made_again_and_the_rest_is_kept(tmp_path):
-    run_command(tmp_path, "-n1")
-    (helper,), (case,), (other,) = (
-        list(tmp_path.glob(f"bytecode/**/conformance/tma/{name}.*.pyc")) for name in ("launch", "test_first*", "copies")
-    )
-    helper.write_bytes(helper.read_bytes()[:100])
-    case.write_bytes(case.read_bytes().replace(b"pytestmark", b"pytestmarc"))  # which Python would load
-    written = other.stat().st_mtime_ns
-
-    run_command(tmp_path, "-n0")
-
-    assert helper.stat().st_size > 100
-    assert b"pytestmark" in case.read_bytes()
-    assert other.stat().st_mtime_ns == written
-
-
-def test_a_read_only_cache_is_used_only_while_its_bytecode_is_whole(tmp_path, monkeypatch):
-    (file := tmp_path / "case.pyc").write_bytes(b"code")
-    bytecode.seal(tmp_path)
-    monkeypatch.setattr(type(file), "unlink", Mock(side_effect=PermissionError))
-    assert bytecode.remove_damaged(tmp_path)
-    file.write_bytes(file.read_bytes().replace(b"code", b"coda"))
-    assert not bytecode.remove_damaged(tmp_path)
 
 
 def test_a_cache_that_anyone_can_write_is_not_used(tmp_path):
