@@ -31,7 +31,7 @@ from blackwell_cts.run.tally import Tally
 from blackwell_cts.run.watch import Watch
 
 _VIEW_SECONDS = 0.25
-_CHUNK = 32  # cases that xdist gives a worker at a time: few, so that the first in order run first
+_CHUNK = 16  # cases that xdist gives a worker at a time: few, so that the first in order run first
 _LAST_SNAPSHOT_SECONDS = 0.75  # for NVML, once a run has been stopped
 # Kept back from the time limit: for the last snapshots and the report.
 _RESERVE_SECONDS, _RESERVE_SECONDS_EACH = 1.75, 0.25

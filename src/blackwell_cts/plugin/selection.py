@@ -19,6 +19,7 @@ from blackwell_cts.run.tally import NO_DEVICE
 _PARAMETER = "cts_device_info"
 # Stands in while there is no usable device. That is an error only if a test that needs one is selected.
 _NO_DEVICE = DeviceInfo(NO_DEVICE, "", is_hardware=True, product="", sm_count=0)
+_GOLDEN_RATIO = 0.618034
 _DESELECTED = pytest.StashKey[int]()  # cases that would otherwise have run
 _HELD_BACK = pytest.StashKey[Counter[str]]()
 
@@ -52,6 +53,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     result = yield  # -m, -k and --deselect
     _hold_back(config, items)
     _describe(items)
+    if undocumented.worker_input(config):
+        _spread_slow_cases(items)
     items.sort(key=_run_order)
     return result
 
@@ -91,6 +94,23 @@ def _run_order(item: pytest.Item) -> tuple[bool, ...]:
     grade, family = (traits.grade, traits.family) if traits else ("", "")
     is_quick = bool(traits and traits.in_suite and "smoke" in traits.markers and family != "screen")
     return grade == "conjecture", grade == "provisional", family == "soak", not is_quick, family != "screen"
+
+
+def _spread_slow_cases(items: list[pytest.Item]) -> None:
+    """xdist deals runs of neighbours, so a file of slow cases would keep one worker busy long after the others.
+
+    They are scattered over the first half of the list, in steps of the golden ratio, which puts neighbours far apart.
+    """
+    places = {item: index / len(items) for index, item in enumerate(items)}
+    for count, item in enumerate(filter(_is_slow, items)):
+        places[item] = count * _GOLDEN_RATIO % 1 / 2
+    items.sort(key=places.__getitem__)
+
+
+def _is_slow(item: pytest.Item) -> bool:
+    traits = item.stash.get(TRAITS, None)
+    is_in_suite = bool(traits and traits.in_suite)
+    return is_in_suite and ("heavy" in item.stash[TRAITS].markers or "repeats" in getattr(item, "fixturenames", ()))
 
 
 def _describe(items: list[pytest.Item]) -> None:

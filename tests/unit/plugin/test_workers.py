@@ -92,6 +92,19 @@ def test_workers_run_every_case_on_every_gpu_and_count_what_they_left_out(projec
     result.stdout.fnmatch_lines(["*100%*", "Not selected: --exhaustive adds 3 cases", "PASS*; 2 deselected*"])
 
 
+def test_a_files_slow_cases_do_not_all_fall_to_one_worker(project):
+    project.machine("sm_100a")
+    project.write("""
+        @cases(step=[marked(n, pytest.mark.heavy) if n < 6 else n for n in range(120)])
+        def test_case(device, step):
+            device.work()
+            if step < 6:
+                Path(f"slow-{os.getpid()}").touch()
+    """)
+    assert project.run("-n2").ret == 0
+    assert len(list(project.path.glob("slow-*"))) == 2
+
+
 def test_a_case_named_for_one_gpu_is_found_by_every_worker(project):
     project.machine("sm_100a", "sm_100a")
     project.write(STEPS)
