@@ -68,6 +68,7 @@ def named_by_the_suite(tool, planted, option):
         paths = [str(Path(__file__).resolve().parent), *filter(None, [os.environ.get("PYTHONPATH")])]
         environment = os.environ | {"DRAWN_DEFECTS": str(drawn), "PYTHONPATH": os.pathsep.join(paths)}
         command = [sys.executable, "-m", "blackwell_cts", "-p", "defects_plugin", "--plant=drawn", *selection]
+        command += ["--format=pytest"]
         command += [f"--device={option.device}", "--every-sm", f"--screen-seed={option.seed}", f"--report={folder}"]
         done = subprocess.run([*command, *option.suite_option], env=environment, capture_output=True, text=True)
         if done.returncode not in (0, 1) or not report.exists():

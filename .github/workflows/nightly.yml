@@ -1,0 +1,22 @@
+# What is too slow for every change: all the planted faults, and many kills of each kind of process.
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  slow:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install -e '.[dev]'
+      - run: ALL_FAULTS=1 KILLS=20 pytest -n auto tests/unit/planted tests/unit/node/test_kills.py
