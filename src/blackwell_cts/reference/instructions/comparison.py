@@ -5,23 +5,25 @@ import operator
 import numpy as np
 
 from blackwell_cts.arrays import Array
+from blackwell_cts.reference.instructions.logic import bitwise
 from blackwell_cts.reference.instructions.opcode import FLOAT, SIGNED_OR_NOT, Instructions, Opcode
 from blackwell_cts.reference.instructions.packing import pack
 from blackwell_cts.reference.instructions.results import Exact
 
-_ORDERED = "(eq|ne|lt|le|gt|ge)"
+_COMPARISON = "(eq|ne|lt|le|gt|ge)u?"
 
 
 def _holds(op: Opcode, a: Array, b: Array) -> Array:
-    """An ordered comparison of each element, which is false if either operand is a NaN."""
+    """Of each element. With a NaN, an ordered comparison is false, and an unordered one such as `ltu` is true."""
     read = op.floats if "f" in op.type else op.integers
     x, y = read(a), read(b)
-    holds: Array = getattr(operator, op.modifiers[0])(x, y) & (x == x) & (y == y)
-    return holds
+    comparison = op.modifiers[0]
+    return np.where((x == x) & (y == y), getattr(operator, comparison[:2])(x, y), comparison.endswith("u"))
 
 
-def _setp(op: Opcode, a: Array, b: Array) -> Exact:
-    return Exact(_holds(op, a, b)[:, 0].astype(np.uint64))
+def _setp(op: Opcode, a: Array, b: Array, c: Array | None = None) -> Exact:
+    holds = _holds(op, a, b)[:, 0].astype(np.uint64)
+    return Exact(holds) if c is None else bitwise(Opcode(f"{op.modifiers[1]}.pred"), holds, c)
 
 
 def _set(op: Opcode, a: Array, b: Array) -> Exact:
@@ -32,8 +34,13 @@ def _selp(op: Opcode, a: Array, b: Array, c: Array) -> Exact:
     return op.wrapped(np.where(c, a, b)[:, None])
 
 
+def _slct(op: Opcode, a: Array, b: Array, c: Array) -> Exact:
+    return Exact(pack(np.where(op.integers(c) >= 0, a[:, None], b[:, None]), op.modifiers[0]))
+
+
 INSTRUCTIONS: Instructions = {
-    rf"setp\.{_ORDERED}\.({SIGNED_OR_NOT}|b?f16|f32|f64)": _setp,
-    rf"set\.{_ORDERED}\.[su]32\.({SIGNED_OR_NOT}|{FLOAT})": _set,
+    rf"setp\.{_COMPARISON}(\.and|\.or|\.xor)?\.({SIGNED_OR_NOT}|b?f16|f32|f64)": _setp,
+    rf"set\.{_COMPARISON}\.[su]32\.({SIGNED_OR_NOT}|{FLOAT})": _set,
     r"selp\.[bsu](16|32|64)": _selp,
+    r"slct\.b(16|32|64)\.s32": _slct,
 }

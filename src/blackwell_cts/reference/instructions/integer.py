@@ -6,14 +6,17 @@ import numpy as np
 
 from blackwell_cts.arrays import Array
 from blackwell_cts.reference.instructions.opcode import SIGNED_OR_NOT, Instructions, Opcode
-from blackwell_cts.reference.instructions.packing import integers, pack
+from blackwell_cts.reference.instructions.packing import integers, pack, saturated
 from blackwell_cts.reference.instructions.results import Exact
 
 _ELEMENTWISE = {"add": np.add, "sub": np.subtract, "min": np.minimum, "max": np.maximum, "abs": abs, "neg": np.negative}
 
 
 def elementwise(op: Opcode, *sources: Array) -> Exact:
-    return op.wrapped(_ELEMENTWISE[op.name](*map(op.integers, sources)))  # type: ignore[operator]
+    values = _ELEMENTWISE[op.name](*map(op.integers, sources))  # type: ignore[operator]
+    if "relu" in op:
+        values = np.maximum(values, 0)
+    return op.wrapped(saturated(values, op.type) if "sat" in op else values)
 
 
 def _add_with_carry(op: Opcode, *sources: Array) -> list[Exact]:
@@ -32,7 +35,8 @@ def _multiply(op: Opcode, a: Array, b: Array, c: Array | None = None) -> Exact:
     product = integers(a, factor) * integers(b, factor)
     if "hi" in op:
         product >>= 16 if is_24 else op.width
-    return Exact(pack(product if c is None else product + integers(c, result), result))
+    total = product if c is None else product + integers(c, result)
+    return Exact(pack(saturated(total, result) if "sat" in op else total, result))
 
 
 def _dot_product(op: Opcode, a: Array, b: Array, c: Array) -> Exact:
@@ -55,9 +59,11 @@ def _divide(op: Opcode, a: Array, b: Array) -> Exact:
 
 INSTRUCTIONS: Instructions = {
     rf"(add|sub|min|max|abs|neg)\.{SIGNED_OR_NOT}(x2)?": elementwise,
+    r"(add|sub)\.sat\.s32|(min|max)\.relu\.(s32|s16x2)": elementwise,
     rf"(add\.cc|addc|addc\.cc)\.{SIGNED_OR_NOT}": _add_with_carry,
     rf"sad\.{SIGNED_OR_NOT}": _sad,
     rf"(mul|mad)(24)?\.(lo|hi|wide)\.{SIGNED_OR_NOT}": _multiply,
+    r"mad(24)?\.hi\.sat\.s32": _multiply,
     r"(dp4a|dp2a\.lo|dp2a\.hi)\.[su]32\.[su]32": _dot_product,
     rf"(div|rem)\.{SIGNED_OR_NOT}": _divide,
 }

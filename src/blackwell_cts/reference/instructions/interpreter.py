@@ -15,6 +15,11 @@ from blackwell_cts.reference.instructions.results import Approximate, Exact, Res
 _FAMILIES = (integer, logic, floating, comparison, conversion, warp, atomic)
 _CARRY = "CC.CF"
 
+# The ISA lets 16-bit integer arithmetic leave extra bits in a 32-bit register, which only cvt is sure to remove.
+_LEAVES_EXTRA_BITS = re.compile(r"(add|sub|neg|abs|sad|not|shl|mul\.lo|mad\.lo|mad\.hi)\.[bsu]16")
+_PASSES_EXTRA_BITS_ON = re.compile(r"(add|sub|neg|not|shl|mul\.lo|mad\.lo|and|or|xor|selp)\.[bsu]16")
+_REMOVES_EXTRA_BITS = re.compile(r"cvt\.[su]\d+\.[su](8|16)")
+
 
 class Threads:
     """Whole warps, in which element i of each array is lane i % 32.
@@ -24,10 +29,13 @@ class Threads:
 
     def __init__(self, operands: Mapping[str, Array]) -> None:
         self._values: dict[str, Result] = {name: Exact(bits) for name, bits in operands.items()}
+        self._with_extra_bits: set[str] = set()
         self._zeros = np.zeros_like(next(iter(operands.values())))
 
     def __getitem__(self, operand: str) -> Result:
-        """A register, an integer constant or a cell of memory."""
+        """A register, a constant or a cell of memory."""
+        if operand.startswith(("0f", "0d")):  # a float's bits
+            operand = f"0x{operand[2:]}"
         if operand.lstrip("-")[0].isdigit():
             return Exact(self._zeros + int(operand, 0) % 2**64)
         return self._values.get(operand, Exact(self._zeros)) if operand.startswith("[") else self._values[operand]
@@ -35,7 +43,25 @@ class Threads:
     def run(self, statements: str) -> None:
         for statement in filter(str.strip, statements.split(";")):
             opcode, *operands = re.findall(r"[^\s,{}]+", statement)
-            self._execute(Opcode(opcode), operands)
+            if opcode.startswith("@"):
+                self._execute_where(opcode[1:], Opcode(operands[0]), operands[1:])
+            elif opcode.startswith("mov.") and re.match(r"\s*\S+\s+\{", statement):
+                self._split(Opcode(opcode), *operands)
+            else:
+                self._execute(Opcode(opcode), operands)
+
+    def _execute_where(self, guard: str, op: Opcode, operands: list[str]) -> None:
+        """The destination must hold an integer already."""
+        before, holds = self._exact(operands[0]), self._exact(guard.lstrip("!"))
+        self._execute(op, operands)
+        after, runs = self._exact(operands[0]), (holds.bits != 0) != guard.startswith("!")
+        is_specified = holds.is_specified & np.where(runs, after.is_known_as("b64"), before.is_known_as("b64"))
+        self._values[operands[0]] = Exact(np.where(runs, after.bits, before.bits), is_specified=is_specified)
+
+    def _split(self, op: Opcode, low: str, high: str, source: str) -> None:
+        whole, half = self._exact(source), op.width // 2
+        for name, bits in (low, whole.bits & (1 << half) - 1), (high, whole.bits >> half):
+            self._values[name] = Exact(bits, is_specified=whole.is_known_as(op.type))
 
     def _execute(self, op: Opcode, operands: list[str]) -> None:
         if op.text == "bar.warp.sync":  # the lanes are never apart
@@ -49,12 +75,18 @@ class Threads:
         if op.name == "atom":
             written[operands[0]] = self[operands[1]]
         self._values |= written
+        passes_on = _PASSES_EXTRA_BITS_ON.fullmatch(op.text) and self._with_extra_bits.intersection(sources)
+        self._with_extra_bits -= written.keys()
+        if passes_on or _LEAVES_EXTRA_BITS.fullmatch(op.text):
+            self._with_extra_bits |= written.keys()
 
     def _results(self, op: Opcode, sources: list[str]) -> list[Result]:
         instruction, values = _find(op.text), [self._exact(source) for source in sources]
         is_known = np.ones(len(self._zeros), bool)
         for value in values:
             is_known &= value.is_known_as(op.type)
+        if self._with_extra_bits.intersection(sources):
+            is_known &= bool(_PASSES_EXTRA_BITS_ON.fullmatch(op.text) or _REMOVES_EXTRA_BITS.fullmatch(op.text))
         if instruction in warp.INSTRUCTIONS.values():
             is_known = np.repeat(is_known.reshape(-1, warp.LANES).all(axis=1), warp.LANES)
         results = instruction(op, *(value.bits for value in values))

@@ -1,4 +1,4 @@
-"""Logic, shifts, bit counts and bit fields."""
+"""Moves, logic, shifts, bit counts and bit fields."""
 
 from dataclasses import replace
 
@@ -14,6 +14,15 @@ _BITWISE = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor, "
 
 def bitwise(op: Opcode, *sources: Array) -> Exact:
     return op.wrapped(_BITWISE[op.name](*map(op.integers, sources)))
+
+
+def _cnot(op: Opcode, a: Array) -> Exact:
+    return Exact((op.integers(a)[:, 0] == 0).astype(np.uint64))
+
+
+def _mov(op: Opcode, *parts: Array) -> Exact:
+    """Two sources are the low half and the high half."""
+    return Exact(pack(np.stack(parts[::-1], axis=1), op.type if len(parts) == 1 else f"b{op.width // 2}x2"))
 
 
 def _lop3(op: Opcode, a: Array, b: Array, c: Array, table: Array) -> Exact:
@@ -100,6 +109,8 @@ def _up_to_32(op: Opcode, count: Array) -> Array:
 
 INSTRUCTIONS: Instructions = {
     r"(and|or|xor|not)\.(pred|b16|b32|b64)": bitwise,
+    r"cnot\.b(16|32|64)": _cnot,
+    r"mov\.(pred|b16|b32|b64)": _mov,
     r"lop3\.b32": _lop3,
     r"sh[lr]\.[bsu](16|32|64)": _shift,
     r"shf\.[lr]\.(clamp|wrap)\.b32": _funnel_shift,

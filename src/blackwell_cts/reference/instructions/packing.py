@@ -38,6 +38,14 @@ def integers(bits: Array, type: str) -> Array:
     return values
 
 
+def saturated(values: Array, type: str) -> Array:
+    """The nearest integers that the type holds."""
+    size = element_bits(type)
+    least = -(1 << size - 1) if type.startswith("s") else 0
+    clipped: Array = np.clip(values, least, least + (1 << size) - 1)
+    return clipped
+
+
 def floats(bits: Array, type: str) -> Array:
     """The elements as float64."""
     values: Array = decode(unpack(bits, type), element(type))
