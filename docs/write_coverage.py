@@ -35,8 +35,8 @@ The cases of each test file by evidence grade, and [the instructions that they e
 [Evidence grades](grades.md) says how each is checked. The `silicon` cases have passed on these GPUs only: {gpus}.
 Of the graded cases that apply to sm_100a, {shares}.
 
-The counts are for the default run on a GPU. "On request" is what `--exhaustive`, `--allow-faults` and `--soak` add
-on sm_100a.
+The counts are for the default run on a GPU. "On request" is what `--exhaustive`, `--allow-faults`, `--soak` and
+`-m codegen` add on sm_100a.
 `-m silicon` selects a grade. To list a file's cases: `blackwell-cts --device model --collect-only -q FILE`.
 """
 
@@ -51,7 +51,7 @@ class Counts:
             if traits and not traits.lacks:
                 kind = "observed" if "observed" in traits.markers else traits.grade
                 file = item.path.relative_to(paths.CONFORMANCE).as_posix()
-                if options_for(traits.markers, on_gpu=True):
+                if options_for(traits.markers, on_gpu=True) or "codegen" in traits.markers:
                     kind = "on request"
                 self.files[traits.family][file][traits.device.target, kind] += 1
 
@@ -77,6 +77,7 @@ def page():
     counts = Counts()
     devices = ",".join(f"model:{target}" for target in TARGETS)
     arguments = [str(paths.CONFORMANCE), f"--device={devices}", "--exhaustive", "--soak=1", "--collect-only", "-qq"]
+    arguments += ["-m", "codegen or not codegen"]
     with contextlib.redirect_stdout(io.StringIO()) as output:
         exit_code = pytest.main([*arguments, "-p", "no:cacheprovider"], plugins=[counts])
     if exit_code:

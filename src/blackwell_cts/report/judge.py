@@ -16,6 +16,9 @@ _UNPROVEN = "This kernel has passed on no such GPU, so a race in it may favour s
 _NO_MAJORITY = "A race or stale memory in the kernel or the compiler's code, since no result had most of the SMs."
 _ON_ALL_GPUS = "A race or stale memory in the suite's kernel: it varies on all the GPUs, and has passed on none."
 _RETEST = "Run it again. If the same SMs fail, have the GPU replaced."
+_ONLY_IN_CODEGEN = (
+    "This GPU, or miscompiled code that reads a stale register. The default run tests the GPU with code that is known."
+)
 
 
 def ruled(run: Run, waivers: Sequence[Waiver] = ()) -> Run:
@@ -68,7 +71,8 @@ class _Judge:
         if case.hardware_fault:
             return self._failed(case, Ruling.RESET, f"This GPU: {case.hardware_fault}. Look for Xids in `dmesg`.")
         if case.is_known_issue:
-            return self._waived(case) or self._failed(case, Ruling.SOFTWARE, "The driver. The GPU is not to blame.")
+            culprit = "The compiler" if _tests_the_compiler(case) else "The driver"
+            return self._waived(case) or self._failed(case, Ruling.SOFTWARE, f"{culprit}. The GPU is not to blame.")
         if not case.is_steady:
             return self._failed(case, *self._unsteady(case, peers))
         was_repeated = len(case.attempts) > 1
@@ -122,9 +126,16 @@ class _Judge:
         return self._failed(case, Ruling.RETEST, "Not known: identical GPUs of the run gave different results.")
 
     def _failed(self, case: Case, ruling: Ruling, suspect: str) -> Case:
+        if ruling == Ruling.REPLACE and _tests_the_compiler(case):
+            ruling, suspect = Ruling.RETEST, _ONLY_IN_CODEGEN
         if case.failure and not self._device.planted:
             case = replace(case, failure=replace(case.failure, suspect=suspect))
         return replace(case, outcome=Outcome.FAILED, ruling=ruling)
+
+
+def _tests_the_compiler(case: Case) -> bool:
+    """By its folder, since the family of its soak is `soak`."""
+    return case.in_suite and "/codegen/" in case.node_id.partition("::")[0]
 
 
 def _is_proven(case: Case, peers: Peers) -> bool:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blackwell_cts.errors import KernelFault, TensorMapError
+from blackwell_cts import backends
+from blackwell_cts.errors import KernelFault, Miscompile, TensorMapError
 from blackwell_cts.repro.recorder import RecordedCase
-from blackwell_cts.repro.recording import Recording
+from blackwell_cts.repro.recording import Recording, record
 from blackwell_cts.repro.refusal import Refusal
 from blackwell_cts.repro.results import FAILURES
 
@@ -25,6 +26,8 @@ def choose(device: str, record_on: Callable[[str], RecordedCase]) -> Reproducer:
     source = failing = case.recording
     if failing.rejection and not isinstance(failing.rejection, FAILURES):
         raise Refusal(f"the case could not run on {device}: {described(failing.rejection)}")
+    if isinstance(failing.rejection, Miscompile):
+        return Reproducer(case, _reduced(failing.rejection, failing.device.target))
     if failing.rejection and failing.device.is_hardware:
         source = record_on(f"model:{failing.device.target}").recording
     if source.rejection:
@@ -37,6 +40,15 @@ def choose(device: str, record_on: Callable[[str], RecordedCase]) -> Reproducer:
     if not _checks_anything(source):
         raise Refusal("the case runs as one copy and fixes no bit of its result, so there would be nothing to compare")
     return Reproducer(case, source)
+
+
+def _reduced(miscompile: Miscompile, target: str) -> Recording:
+    """The model reads the PTX, so it gives the right results whatever the assembler makes of it."""
+    with backends.open_device(f"model:{target}") as model:
+        source = record(miscompile.reduced, model, one_copy=False, has_one_answer=lambda: True)
+    if source.rejection:
+        raise Refusal(f"no right result is known: the model fails the case too.\n{described(source.rejection)}")
+    return source
 
 
 def described(error: BaseException) -> str:

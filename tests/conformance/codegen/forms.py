@@ -41,7 +41,9 @@ _SELECTIONS = [
 ]
 
 INTEGER = [
-    *(form for form in _from_table(INTEGERS) if "16x2" not in form),  # pairs take no constants, so they have types below
+    *(
+        form for form in _from_table(INTEGERS) if "16x2" not in form
+    ),  # pairs take no constants, so they have types below
     *_SELECTIONS,
     *_between_integers(),
     *each(f"<add|sub|min|max|mul.lo|mul.hi|div|rem>.{TWO}", T=_INTEGERS),

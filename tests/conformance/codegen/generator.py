@@ -1,15 +1,18 @@
 """Random chains. It knows which registers fit which operands, and nothing of any miscompile."""
 
 import functools
+import itertools
 import math
 import random
 import re
 from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..screen.notation import OPERANDS, REGISTER, registers, width
 from ..screen.values import EDGES, operand
+from . import forms
 from .chain import THREADS, Chain, result_of, same_storage, setting, spelt, type_of
 
 _LENGTHS = (2, 3, 3, 4, 4, 5, 6)
@@ -21,39 +24,49 @@ _HAS_IMMEDIATES = re.compile(r"[bsu](16|32|64)|count32|f32|f64")
 _IS_INTEGER = re.compile(r"[bsu]\d.*|count32")
 
 
-class Generator:
-    """Each step is from one of the lists of forms, which are equally likely."""
-
-    def __init__(self, *lists):
-        self._lists = lists
-        self._taking = functools.cache(self._forms_taking)
-
-    def chains(self, seed, count):
-        """Of which the ISA defines the result in some thread."""
-        rng, chains = random.Random(seed), []
-        while len(chains) < count:
-            if (chain := self._chain(rng)).is_defined.any():
-                chains.append(chain)
-        return chains
-
-    def _chain(self, rng):
-        draft, last = _Draft(rng), None
-        for _ in range(rng.choice(_LENGTHS)):
-            if not (lists := self._taking(last and type_of(last))):
-                break
-            (form,) = rng.choices(*rng.choice(lists))
-            last = draft.add(form, last)
-        return Chain(tuple(draft.steps), draft.values)
-
-    def _forms_taking(self, type):
-        """Of each list, the forms that have an operand for a result of this type, and their weights."""
-        lists = ([form for form in forms if not type or _operands_for(type, form)] for forms in self._lists)
-        return [(forms, _weights(forms)) for forms in lists if forms]
+@dataclass(frozen=True, eq=False)
+class Kind:
+    lists: list[list[str]]  # of forms. A step is as likely to come from one as from another.
+    fixed_seeds: int
+    needs: tuple[str, ...] = ()
 
 
-def _weights(forms):
+# The first three make the same chains for every target.
+KINDS = {
+    "integer": Kind([forms.INTEGER], 16),
+    "float": Kind([forms.FLOAT], 8),
+    "mixed": Kind([forms.INTEGER, forms.FLOAT], 8),
+    "blackwell": Kind([forms.FLOAT, list(itertools.chain(*forms.BLACKWELL.values()))], 8, tuple(forms.BLACKWELL)),
+}
+
+
+def chains_of(kind, seed, count=500):
+    """The ISA defines the result of each in at least one thread."""
+    rng = random.Random(f"{kind} {seed}")
+    chains = (_chain(KINDS[kind], rng) for _ in itertools.count())
+    return list(itertools.islice((chain for chain in chains if chain.is_defined.any()), count))
+
+
+def _chain(kind, rng):
+    draft, last = _Draft(rng), None
+    for _ in range(rng.choice(_LENGTHS)):
+        if not (lists := _forms_taking(kind, last and type_of(last))):
+            break
+        (form,) = rng.choices(*rng.choice(lists))
+        last = draft.add(form, last)
+    return Chain(tuple(draft.steps), draft.values)
+
+
+@functools.cache
+def _forms_taking(kind, type):
+    """Of each list, the forms that have an operand for a result of this type, and their weights."""
+    lists = ([form for form in each if not type or _operands_for(type, form)] for each in kind.lists)
+    return [(fitting, _weights(fitting)) for fitting in lists if fitting]
+
+
+def _weights(some_forms):
     """An instruction with four times as many forms as another comes twice as often."""
-    names = [form.partition(".")[0] for form in forms]
+    names = [form.partition(".")[0] for form in some_forms]
     counts = Counter(names)
     return [1 / math.sqrt(counts[name]) for name in names]
 

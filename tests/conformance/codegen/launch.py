@@ -12,7 +12,6 @@ from blackwell_cts.paths import KERNELS
 from ..screen.notation import declarations, width
 from .chain import THREADS, Chain, type_of
 
-CHAINS_OF_A_KERNEL = 100
 _ROW_BYTES = THREADS * uint64.itemsize
 
 
@@ -25,21 +24,18 @@ class Trial:
     unoptimised: np.ndarray
 
     @property
-    def wrong(self):
-        """For each thread: 1 if the optimised result is wrong, 2 if the other is, and 3 if both are."""
-        return (self.optimised != self.chain.right) + 2 * (self.unoptimised != self.chain.right)
+    def is_wrong(self):
+        """For each thread, whether either result is."""
+        return (self.optimised != self.chain.right) | (self.unoptimised != self.chain.right)
 
 
 def run(device, chains):
-    trials = []
-    for first in range(0, len(chains), CHAINS_OF_A_KERNEL):
-        some = chains[first : first + CHAINS_OF_A_KERNEL]
-        module = (device.build_module or device.compile)(KERNELS / "codegen/chains.cu", [f'-DCHAINS="{_ptx(some)}"'])
-        optimised = _results(module, some)
-        with _without_jit(device):
-            unoptimised = _results(device.load_ptx(module.ptx, ["-O0"]), some)
-        trials += map(Trial, some, optimised, unoptimised)
-    return trials
+    """In one kernel. It is not `device.module`'s, which would keep every kernel of a soak loaded."""
+    module = (device.build_module or device.compile)(KERNELS / "codegen/chains.cu", [f'-DCHAINS="{_ptx(chains)}"'])
+    optimised = _results(module, chains)
+    with _without_jit(device):
+        unoptimised = _results(device.load_ptx(module.ptx, ["-O0"]), chains)
+    return list(map(Trial, chains, optimised, unoptimised))
 
 
 @contextmanager

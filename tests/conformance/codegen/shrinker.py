@@ -1,47 +1,73 @@
 """From a chain that went wrong to every smallest part of it that does.
 
-Each thread is followed apart, and every part of a chain is tried, so one chain can give several findings.
+Each thread is followed apart, and every part of a chain is tried, so one fault in a chain does not hide another.
 """
 
 import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .chain import CONSTANT, THREADS, Chain, number_of, result_of, same_storage, setting, sources_of, type_of
+from .finding import Finding
 from .launch import Trial, run
 
 
 @dataclass(frozen=True, eq=False)
-class Difference:
+class _Difference:
     trial: Trial
-    threads: np.ndarray  # whether each is one of those that went wrong
+    threads: np.ndarray  # whether each is one of those that it is about
+    company: list[Chain]  # in its kernel, which can decide whether the assembler runs some pass at all
 
 
-def shrink(device, trials):
-    """The differences that no simpler chain shows. The simpler chains of all of them share kernels."""
-    smallest, differences = [], [Difference(trial, trial.wrong != 0) for trial in trials]
-    while differences:
-        candidates = [_simpler(each.trial.chain, each.threads) for each in differences]
-        tried = iter(run(device, [chain for some in candidates for chain, _ in some]))
-        simpler = []
-        for difference, some in zip(differences, candidates, strict=True):
-            found = _least(difference, [(next(tried), threads) for _, threads in some])
-            simpler += found
-            if (left := _without(difference.threads, found)).any():
-                smallest.append(Difference(difference.trial, left))
-        differences = simpler
-    return smallest
+def shrink(device, trial, kernel):
+    """A finding for each thread of each smallest chain. `kernel` has the chains that ran together."""
+    findings, unshrunk = [], [_Difference(trial, trial.is_wrong, kernel)]
+    while unshrunk:
+        difference = _in_least_company(device, unshrunk.pop())
+        candidates = _simpler(difference.trial.chain, difference.threads)
+        simpler = _least_wrong(device, candidates, difference.company) if candidates else []
+        unshrunk += simpler
+        for thread in np.flatnonzero(_without(difference.threads, simpler)):
+            findings.append(Finding(difference.trial, thread, difference.company))
+    return findings
 
 
-def _least(difference, candidates):
-    """In each thread, the candidates that go wrong as their parent does, and that contain no other which does."""
-    found = []
-    for trial, threads in sorted(candidates, key=lambda candidate: len(candidate[0].chain.steps)):
+def _in_least_company(device, difference):
+    """Alone if it can be, or else with as little of its kernel as halving finds. This also shows that it repeats."""
+    chain = difference.trial.chain
+
+    def first_to_show_it(*companies):
+        for company in companies:
+            kernel = company if chain in company else [chain, *company]
+            trial = run(device, kernel)[kernel.index(chain)]
+            if trial.is_wrong[difference.threads].all():
+                return replace(difference, trial=trial, company=[other for other in company if other is not chain])
+        return None
+
+    if not (least := first_to_show_it([], difference.company)):
+        finding = Finding(difference.trial, difference.threads.argmax(), [])
+        raise AssertionError(f"a wrong result did not come back when its kernel was launched again:\n{finding}")
+    while smaller := first_to_show_it(*_lesser_companies(least.company)):
+        least = smaller
+    return least
+
+
+def _lesser_companies(company):
+    if len(company) != 1:
+        return filter(None, [company[: len(company) // 2], company[len(company) // 2 :]])
+    (other,) = company
+    return [[Chain((step,), _all_values(other))] for step in other.steps if len(other.steps) > 1]
+
+
+def _least_wrong(device, candidates, company):
+    """In each thread, the candidates that go wrong, and that contain no other which does."""
+    kernel, found = [chain for chain, _ in candidates] + company, []
+    for trial, (_, threads) in zip(run(device, kernel), candidates, strict=False):
         contained = [each for each in found if _results(each.trial.chain) <= _results(trial.chain)]
-        if (threads := _without(threads & (trial.wrong != 0), contained)).any():
-            found.append(Difference(trial, threads))
+        if (threads := _without(threads & trial.is_wrong, contained)).any():
+            found.append(_Difference(trial, threads, kernel))
     return found
 
 
@@ -53,9 +79,16 @@ def _results(chain):
     return set(map(result_of, chain.steps))
 
 
+def _all_values(chain):
+    return chain.values | {name: chain.bits_of(name) for name in _results(chain)}
+
+
 def _simpler(chain, threads):
-    """Simpler chains, each with the threads in which all its registers hold what they hold in `chain`."""
-    values = chain.values | {name: chain.bits_of(name) for name in _results(chain)}
+    """Simpler chains, the shortest first, each with the threads in which its registers hold what they do in `chain`.
+
+    They are its parts, and itself with an input for a constant, a constant for a step, or a step passed over.
+    """
+    values = _all_values(chain)
     candidates = [(Chain(steps, values), threads) for steps in _parts(chain.steps)]
     first = threads.argmax()
     for index, step in enumerate(chain.steps):
@@ -71,7 +104,7 @@ def _simpler(chain, threads):
             if same_storage(type_of(source), type_of(result)):
                 bypassed = (*before, *(re.sub(rf"\b{result}\b", source, each) for each in after))
                 candidates.append((Chain(_live(bypassed), values), threads & (values[result] == values[source])))
-    return [(chain, threads) for chain, threads in candidates if threads.any()]
+    return sorted((each for each in candidates if each[1].any()), key=lambda each: len(each[0].steps))
 
 
 def _parts(steps):

@@ -10,15 +10,13 @@ from blackwell_cts.marks import cases, needs, provisional, spec
 from blackwell_cts.paths import KERNELS
 from blackwell_cts.reference import wgmma
 
+from ..compiler_versions import skip_if_miscompiled
 from .wgmma import FILL, PLAIN, gathered
 from .wgmma_values import exact, product
 
 pytestmark = [pytest.mark.mma, needs("wgmma"), provisional()]
 
 TILES, STEPS, N = 6, 4, 128
-
-# They write A's registers before the wait that frees them, so a healthy GPU would fail. An H200 does, with 13.0.
-COPY_TOO_EARLY = ("13.0", "13.1", "13.2")
 
 
 def image_of(a, b):
@@ -35,10 +33,7 @@ def image_of(a, b):
 @spec("ptx", "asynchronous-warpgroup-level-matrix-instructions-wgmma-wait-group")
 @cases(level=[0, 3])
 def test_a_may_be_rewritten_once_its_group_is_complete_at_each_assembler_level(device, level):
-    if (level == 3 or device.jit) and device.assembler_version in COPY_TOO_EARLY:
-        pytest.skip(
-            f"CUDA {device.assembler_version} is known to miscompile a pipeline of A's registers; 13.3 mends it"
-        )
+    skip_if_miscompiled(device, level, "wgmma_pipeline")
     a, b, c = exact("bf16", n=N, steps=STEPS, tiles=TILES)
     (image, descriptors), c = image_of(a, b[0]), c[:2]
     accumulators = device.array(c[:, *wgmma.fragment(N)])

@@ -9,20 +9,17 @@ from blackwell_cts.formats import int32, uint32
 from blackwell_cts.marks import cases, needs, spec
 from blackwell_cts.paths import KERNELS
 
+from ..compiler_versions import skip_if_miscompiled
 from .cells import position_coded
 from .grades import TMEM
 
 pytestmark = [pytest.mark.tmem, needs("tcgen05"), *TMEM]
 
-# Their machine code for sm_100a and sm_103a lacks the negation, so a healthy GPU would fail.
-LOSE_THE_NEGATION = ("13.0", "13.1", "13.2", "13.3")
-
 
 @spec("ptx", "integer-arithmetic-instructions-max")
 @cases(level=[0, 3])
 def test_a_window_of_radius_6_keeps_13_scores_at_each_assembler_level(device, level):
-    if (level == 3 or device.jit) and device.assembler_version in LOSE_THE_NEGATION:
-        pytest.skip(f"CUDA {device.assembler_version} is known to miscompile max(abs(x), abs(y)); 13.4 mends it")
+    skip_if_miscompiled(device, level, "negation_in_three_input_max")
     dx, dy = np.arange(-13, 19), np.arange(128) % 17 - 8
     scores, corners = position_coded(32), np.stack([np.full(128, dx[0]), dy], axis=1).astype(int32)
     masked = device.output((128, 32), uint32)

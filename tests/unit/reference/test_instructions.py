@@ -1,6 +1,7 @@
 """The interpreter of statements: against an H200's results, and in what it leaves open or refuses."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -25,7 +26,9 @@ def operands_of(form, threads=slice(None)):
 
 
 def has_reference(form):
-    if "@" in form or "lane" in form or "0d" in form or "1.5" in form:  # guards, %laneid and float constants
+    if "@" in form or "lane" in form or "0d" in form or "1.5" in form:  # %laneid, and constants that are converted
+        return False
+    if re.match(r"cvt\.[su](8|16)\.[su]\d+ b(32|64)_w", form):  # a register that is wider than its type
         return False
     try:
         Threads(operands_of(form + " b32_a", slice(32))).run(form)
@@ -71,6 +74,13 @@ def specified_after(statements, *first):
         ("div.u32 t, a, a; not.b32 w, t", 0, False, True),
         ("ex2.approx.f32 t, a; add.f32 w, t, a", ONE, False, False),
         ("cvt.rna.tf32.f32 t, a; not.b32 w, t", ONE, False, False),
+        ("cvt.rn.relu.f16.f32 w, a", 0x80000000, False, True),
+        ("add.s16 t, a, a; shr.s16 w, t, 1", ONE, False, False),
+        ("neg.s16 t, a; xor.b16 u, t, a; setp.eq.s16 w, u, a", ONE, False, False),
+        ("neg.s16 t, a; xor.b16 u, t, a; cvt.s32.s16 w, u", ONE, True, True),
+        ("sub.f32 t, a, a; mov.b32 {w, u}, t", INFINITY, False, True),
+        ("div.u32 w, a, a; setp.eq.s32 p, a, 0; @p mov.b32 w, 1", 0, True, True),
+        ("div.u32 w, a, a; setp.eq.s32 p, a, 0; @!p mov.b32 w, 1", 0, False, True),
         ("cvt.rn.f16x2.e2m3x2 w, a", 0x40, False, True),
         ("atom.global.add.f32 t, [cell], a; atom.global.exch.b32 w, [cell], a", 1, False, True),
         ("atom.shared.add.f32 t, [cell], a; atom.shared.exch.b32 w, [cell], a", 1, True, True),
@@ -94,9 +104,8 @@ def test_each_cell_keeps_its_value_from_one_form_to_the_next():
 @pytest.mark.parametrize(
     "statement",
     [
-        "add.sat.s32 w, a, a",
-        "cvt.rz.f32.f64 w, a",
-        "@a add.s32 w, a, a",
+        "copysign.f32 w, a, a",
+        "cvt.rz.f64.s64 w, a",
         "setp.lt.s32 w|x, a, a",
         "redux.sync.add.u32 w, a, 0xFFFF",
     ],
