@@ -41,9 +41,8 @@ _SELECTIONS = [
 ]
 
 INTEGER = [
-    *(
-        form for form in _from_table(INTEGERS) if "16x2" not in form
-    ),  # pairs take no constants, so they have types below
+    # The table calls a pair b32, which would get it an immediate that the assembler refuses.
+    *(form for form in _from_table(INTEGERS) if "16x2" not in form),
     *_SELECTIONS,
     *_between_integers(),
     *each(f"<add|sub|min|max|mul.lo|mul.hi|div|rem>.{TWO}", T=_INTEGERS),

@@ -1,4 +1,4 @@
-"""Random chains. It knows which registers fit which operands, and nothing of any miscompile."""
+"""Random chains. The generator knows which registers fit which operands, and nothing of any miscompile."""
 
 import functools
 import itertools
@@ -26,7 +26,7 @@ _IS_INTEGER = re.compile(r"[bsu]\d.*|count32")
 
 @dataclass(frozen=True, eq=False)
 class Kind:
-    lists: list[list[str]]  # of forms. A step is as likely to come from one as from another.
+    lists: list[list[str]]  # They hold forms. A step is as likely to come from one as from another.
     fixed_seeds: int
     needs: tuple[str, ...] = ()
 

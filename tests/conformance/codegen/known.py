@@ -20,7 +20,7 @@ class Known(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     patterns: list[str] = []
 
     def is_expected_on(self, device):
-        """Unless it has come back on a target where it was seen to be mended."""
+        """It is, unless it has come back on a target where it was seen to be mended."""
         if not self.mended or device.target not in self.targets:
             return True
         return release_numbers(device.assembler_version) < release_numbers(self.mended)
@@ -37,7 +37,7 @@ def known_miscompiles():
 
 
 def name_of(finding, device):
-    """That of the known miscompile which explains a finding, or None."""
+    """The name of the known miscompile which explains a finding, or None."""
     listed = known_miscompiles().items()
     return next((name for name, known in listed if known.describes(finding) and known.is_expected_on(device)), None)
 

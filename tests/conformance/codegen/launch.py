@@ -30,7 +30,7 @@ class Trial:
 
 
 def run(device, chains):
-    """In one kernel. It is not `device.module`'s, which would keep every kernel of a soak loaded."""
+    """All the chains go in one kernel. `device.module` would keep every kernel of a soak loaded."""
     module = (device.build_module or device.compile)(KERNELS / "codegen/chains.cu", [f'-DCHAINS="{_ptx(chains)}"'])
     optimised = _results(module, chains)
     with _without_jit(device):

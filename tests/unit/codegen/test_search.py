@@ -7,6 +7,7 @@ import pytest
 
 from blackwell_cts import compare
 from blackwell_cts.errors import Miscompile
+from blackwell_cts.paths import SUITE_ROOT
 from blackwell_cts.report import miscompiles
 from conformance.codegen.finding import Finding, parsed
 from conformance.codegen.known import known_miscompiles, name_of
@@ -141,3 +142,9 @@ def test_a_known_program_has_the_value_that_it_states_and_fits_its_own_patterns_
 )
 def test_a_miscompile_is_new_again_only_where_it_was_seen_to_be_mended(target, version, name):
     assert name_of(finding_of("fused_f32x2"), SimpleNamespace(target=target, assembler_version=version)) == name
+
+
+def test_the_manual_lists_every_known_miscompile():
+    page = (SUITE_ROOT / "docs/codegen.md").read_text()
+
+    assert [name for name in known_miscompiles() if f"| `{name}` |" not in page] == []
