@@ -10,6 +10,7 @@ import numpy as np
 
 from blackwell_cts import paths
 from blackwell_cts.device.compiler import nvrtc_version
+from blackwell_cts.errors import Miscompile
 from blackwell_cts.health import Identity
 from blackwell_cts.repro.launches import Code
 from blackwell_cts.repro.oracle import Reproducer, described
@@ -103,6 +104,8 @@ def what_is_checked(reproducer: Reproducer) -> str:
 
 
 def caution(reproducer: Reproducer) -> str:
+    if isinstance(reproducer.case.recording.rejection, Miscompile):  # no GPU is under suspicion
+        return ""
     is_from_model = not reproducer.source.device.is_hardware and _bit_counts(reproducer.source)[0]
     return _CAUTION if is_from_model and reproducer.case.grade == "provisional" else ""
 

@@ -23,19 +23,19 @@ class _Difference:
 
 def shrink(device, trial, kernel):
     """A finding for each thread of each smallest chain. `kernel` has the chains that ran together."""
-    findings, unshrunk = [], [_Difference(trial, trial.is_wrong, kernel)]
+    findings, unshrunk = [], [(_Difference(trial, trial.is_wrong, kernel), [])]
     while unshrunk:
-        difference = _in_least_company(device, unshrunk.pop())
+        difference = _in_least_company(device, *unshrunk.pop())
         candidates = _simpler(difference.trial.chain, difference.threads)
         simpler = _least_wrong(device, candidates, difference.company) if candidates else []
-        unshrunk += simpler
+        unshrunk += [(each, difference.company) for each in simpler]
         for thread in np.flatnonzero(_without(difference.threads, simpler)):
             findings.append(Finding(difference.trial, thread, difference.company))
     return findings
 
 
-def _in_least_company(device, difference):
-    """Alone if it can be, or else with as little of its kernel as halving finds. This also shows that it repeats."""
+def _in_least_company(device, difference, parents_company):
+    """Keep as little of its kernel as halving can, starting from its parent's if that will do. It must repeat."""
     chain = difference.trial.chain
 
     def first_to_show_it(*companies):
@@ -46,7 +46,7 @@ def _in_least_company(device, difference):
                 return replace(difference, trial=trial, company=[other for other in company if other is not chain])
         return None
 
-    if not (least := first_to_show_it([], difference.company)):
+    if not (least := first_to_show_it([], *filter(None, [parents_company, difference.company]))):
         finding = Finding(difference.trial, difference.threads.argmax(), [])
         raise AssertionError(f"a wrong result did not come back when its kernel was launched again:\n{finding}")
     while smaller := first_to_show_it(*_lesser_companies(least.company)):

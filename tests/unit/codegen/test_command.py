@@ -70,6 +70,7 @@ def test_a_reproducer_has_only_the_reduced_chain_and_expects_the_right_value(com
     exit_code, output = command(Miscompiling(KNOWN, NEW), [known_chain(), new_chain()], "repro", CASE, f"-o{tmp_path}")
 
     assert exit_code == 0, output
+    assert "second GPU" not in output
     ptx = (tmp_path / "kernels/chains.ptx").read_text()
     assert "popc.b32" in ptx
     assert "xor.b32" not in ptx
