@@ -1,8 +1,8 @@
 """Everything that a device can raise."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 
 @dataclass(eq=False)
@@ -50,7 +50,15 @@ class KernelWarning(UserWarning):
 
 
 class KnownIssue(AssertionError):
-    """A case met a fault that NVIDIA has published in its software. The message names it. The GPU is not to blame."""
+    """A case has traced a fault to NVIDIA's software. The message names it. The GPU is not to blame."""
+
+
+class Miscompile(KnownIssue):
+    """The compiler's code is wrong. `reduced(device)` is a case with no more code than it takes to show that."""
+
+    def __init__(self, message: str, reduced: Callable[[Any], None]) -> None:
+        super().__init__(message)
+        self.reduced = reduced
 
 
 class TensorMapError(ValueError):

@@ -67,12 +67,13 @@ def lists_with(case: str) -> list[PassList]:
 def source_hash(files: Iterable[str]) -> str:
     """A hash of the names and present contents of files, which are paths from the suite's root.
 
-    The screen's kernels are frames round programs that Python writes, so that Python counts with them.
+    The kernels of the screen and of codegen are frames round programs that Python writes, so that counts with them.
     """
     names = set(files)
-    if any(name.startswith("kernels/screen/") for name in names):
-        modules = (paths.SUITE_ROOT / _SUITE / "screen").glob("*.py")
-        names |= {f"{_SUITE}screen/{module.name}" for module in modules if not module.name.startswith("test_")}
+    for family in "screen", "codegen":
+        if any(name.startswith(f"kernels/{family}/") for name in names):
+            modules = (paths.SUITE_ROOT / _SUITE / family).glob("*.py")
+            names |= {f"{_SUITE}{family}/{module.name}" for module in modules if not module.name.startswith("test_")}
     return hashlib.sha256(repr([(name, _contents(name)) for name in sorted(names)]).encode()).hexdigest()[:16]
 
 

@@ -8,6 +8,7 @@ import os
 import stat
 import zipfile
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from blackwell_cts.files import is_whole, with_checksum, write_atomically
 
 _run_folders: list[Path] = []
 _fillers: list[bool] = []
+_is_bypassed = ContextVar("is_bypassed", default=False)
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,20 @@ def filling() -> Iterator[None]:
         _fillers.pop()
 
 
+@contextlib.contextmanager
+def bypassed() -> Iterator[None]:
+    """Round code that will never be compiled again, and would only fill the disk."""
+    token = _is_bypassed.set(True)
+    try:
+        yield
+    finally:
+        _is_bypassed.reset(token)
+
+
 def cached(key: object, build: Callable[[], Binary]) -> Binary:
     """The entry for `repr(key)`, built and stored if it is missing or damaged."""
+    if _is_bypassed.get():
+        return build()
     name = _name_for(key)
     places = [folder / f"{name}.zip" for folder in (trusted_folder(), *_run_folders[-1:]) if folder]
     if binary := _load(places):

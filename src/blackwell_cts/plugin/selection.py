@@ -9,7 +9,16 @@ import pytest
 from blackwell_cts.device import DeviceInfo
 from blackwell_cts.plugin import undocumented
 from blackwell_cts.plugin.session import SESSION
-from blackwell_cts.plugin.traits import TRAITS, Traits, lacking, markers_in, needs_of, options_for, traits_of
+from blackwell_cts.plugin.traits import (
+    TRAITS,
+    Traits,
+    lacking,
+    markers_in,
+    needs_of,
+    options_for,
+    path_in_suite,
+    traits_of,
+)
 from blackwell_cts.processes import FEW_COLLECTIONS
 from blackwell_cts.report.results import GRADES
 from blackwell_cts.run.facts import Plan, Planned
@@ -128,7 +137,17 @@ def _missing_options(item: pytest.Item) -> list[str]:
     if not (device := _device_of(item)):
         return []
     needed = options_for({mark.name for mark in item.iter_markers()}, device.is_hardware)
-    return [option for option in needed if not item.config.getoption(option)]
+    missing = [option for option in needed if not item.config.getoption(option)]
+    if item.get_closest_marker("codegen") and not _wants_codegen(item.config):
+        missing.append("-m codegen")
+    return missing
+
+
+def _wants_codegen(config: pytest.Config) -> bool:
+    named = (config.invocation_params.dir / argument.partition("::")[0] for argument in config.args)
+    return "codegen" in markers_in(config.option.markexpr) or any(
+        path_in_suite(path).startswith("codegen") for path in named
+    )
 
 
 def _hold_back(config: pytest.Config, items: list[pytest.Item]) -> None:

@@ -27,6 +27,7 @@ FAMILIES = {
     "rate": "each SM's cycle counts, against the other SMs'",
     "soak": "the screen and a test of HBM, for as long as --soak says",
     "screen": "every unit on new operands in each run, with the SMs as each other's judges",
+    "codegen": "random chains of instructions, to find miscompiles; run only when -m or a path asks",
 }
 NO_FAMILY = "other"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from blackwell_cts.device import DeviceInfo
-from blackwell_cts.report import health_lines, sms
+from blackwell_cts.report import health_lines, miscompiles, sms
 from blackwell_cts.report.results import FAMILIES, NO_FAMILY, Case, Outcome, Run, tally
 from blackwell_cts.report.rulings import Status
 from blackwell_cts.report.verdict import Verdict, judge_device
@@ -141,6 +141,7 @@ def notes(run: Run) -> Iterator[str]:
     for reason, count in Counter(case.reason for case in run.cases if case.is_barred).items():
         yield f"Not run ({count:,}): {reason}"
     yield from run.waiver_notes
+    yield from miscompiles.lines(run)
 
 
 def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -107,7 +107,8 @@ def _untested(devices: Sequence[DeviceResults]) -> list[str]:
     if not any(case.family in FAMILIES for device in devices for case in device.cases):
         return []
     passed = [{case.family for case in device.having(Outcome.PASSED)} for device in devices]
-    return [family for family in FAMILIES if any(family not in families for families in passed)]
+    of_the_gpu = (family for family in FAMILIES if family != "codegen")
+    return [family for family in of_the_gpu if any(family not in families for families in passed)]
 
 
 def _objections_to_run(run: Run) -> Iterator[_Objection]:
