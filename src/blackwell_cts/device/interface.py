@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -18,7 +18,7 @@ from blackwell_cts import arch, tensor_map_rules
 from blackwell_cts.arrays import Array, DType
 from blackwell_cts.device import compiler, names
 from blackwell_cts.device.cache import Binary
-from blackwell_cts.device.signature import Dim3, Extent, Launch, Signature, read_signatures
+from blackwell_cts.device.signature import Dim3, Extent, Language, Launch, Signature, read_signatures
 from blackwell_cts.errors import LaunchError, TensorMapError
 from blackwell_cts.paths import CONFORMANCE, KERNELS
 from blackwell_cts.tensor_map import Im2col, Im2colWide, MapFields, TensorMap, Tiled, element_type, joined
@@ -130,6 +130,17 @@ class Module:
 class Kernel:
     module: Module
     signature: Signature
+    language: Language = "cuda"
+    argument_names: tuple[str, ...] = ()
+
+    def written_in(self, language: Language, argument_names: Iterable[str] = ()) -> "Kernel":
+        """The same kernel, for which the model's findings use that language's terms and the author's own names.
+
+        There is a name for each parameter of the PTX, in order. Those at the end may go without.
+        """
+        if language not in get_args(Language):
+            raise ValueError(f"no language is named {language!r}; the names are {', '.join(get_args(Language))}")
+        return replace(self, language=language, argument_names=tuple(argument_names))
 
     def launch(
         self,

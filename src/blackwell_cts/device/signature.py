@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from blackwell_cts.errors import LaunchError
 
 Dim3: TypeAlias = tuple[int, int, int]
 Extent: TypeAlias = int | Sequence[int]
+Language: TypeAlias = Literal["cuda", "triton", "gluon"]  # that a kernel was written in
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?([^{]*)\{")
