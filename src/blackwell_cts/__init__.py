@@ -16,7 +16,7 @@ from blackwell_cts.errors import (
     UnusableEnvironment,
 )
 from blackwell_cts.tensor_map import TensorMap
-from blackwell_cts.triton_launch import launch_triton
+from blackwell_cts.triton import launch_triton, triton_on
 from blackwell_cts.version import __version__
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ __all__ = [
     "fmha",
     "launch_triton",
     "open_device",
+    "triton_on",
 ]
 
 
