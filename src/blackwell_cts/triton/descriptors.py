@@ -1,4 +1,4 @@
-"""Between Triton's tensor descriptors and tensor maps. Triton's axes are in numpy's order, and its strides count elements."""
+"""Triton's tensor descriptors as tensor maps. Its axes are in numpy's order, and its strides count elements."""
 
 import inspect
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ _UNUSED_ARGUMENTS = [None] * (len(inspect.signature(make_tensordesc_arg).paramet
 
 
 def expanded(descriptor: Any, metadata: dict[str, Any]) -> list[Any]:
-    """A descriptor's PTX parameters: the fields of its map, which Triton gets from the functions below, then integers."""
+    """A descriptor's PTX parameters: its map's fields, which Triton gets from the functions below, then integers."""
     return list(make_tensordesc_arg(descriptor, metadata, *_UNUSED_ARGUMENTS))
 
 

@@ -70,7 +70,7 @@ class _Storage:
 
     @property
     def data(self) -> Array:
-        return np.frombuffer((ctypes.c_uint8 * (self.stop - self.start)).from_address(self.start), np.uint8)
+        return np.ctypeslib.as_array((ctypes.c_uint8 * (self.stop - self.start)).from_address(self.start))
 
     @property
     def offset(self) -> int:

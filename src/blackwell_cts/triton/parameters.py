@@ -11,7 +11,7 @@ from blackwell_cts.device.interface import Argument
 from blackwell_cts.tensor_map import MapFields
 from blackwell_cts.triton import descriptors
 
-_FLOATS = {"fp16": np.float16, "fp32": np.float32, "fp64": np.float64}
+_FLOATS = {"fp16": "float16", "fp32": "float32", "fp64": "float64"}
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,10 @@ class Parameter:
             return device.encode(replace(self.value, address=addresses[self.name]))
         if self.tensor is not None:
             return np.uint64(addresses[self.name])
-        if isinstance(self.value, np.generic) and self.value.dtype.kind not in "biu" and self.value.itemsize == size:
-            return self.value.tobytes()
         if self.type == "bf16":  # Triton's launcher truncates
-            return np.float32(self.value).tobytes()[2:]
-        if self.type in _FLOATS:
-            return _FLOATS[self.type](self.value).tobytes()
+            return np.array(self.value, np.float32).tobytes()[2:]
+        if self.type.startswith("fp"):  # one of 8 bits can only be a numpy scalar already
+            return bytes(np.array(self.value, _FLOATS.get(self.type)).tobytes())
         return (int(self.value or 0) % 256**size).to_bytes(size, "little")
 
 
