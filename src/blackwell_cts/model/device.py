@@ -17,6 +17,7 @@ from blackwell_cts.model import instructions  # noqa: F401  (registers the decod
 from blackwell_cts.model.checks.log import FindingLog
 from blackwell_cts.model.decode.module import LoadedModule
 from blackwell_cts.model.machine.addresses import WINDOWS
+from blackwell_cts.model.machine.arguments import Arguments
 from blackwell_cts.model.machine.block import Sm
 from blackwell_cts.model.machine.garbage import collecting_rarely
 from blackwell_cts.model.machine.grid import Grid
@@ -25,11 +26,13 @@ from blackwell_cts.model.tma import descriptor
 from blackwell_cts.tensor_map import MapFields, TensorMap
 
 SM_COUNT = 8
-_TIMEOUT = 60.0
+_TIMEOUT = 60.0  # seconds of the launching thread's CPU time, so that a busy machine fails no kernel
 _LOG = logging.getLogger("blackwell_cts")
 
 
 class ModelDevice(Device):
+    _has_warned_of_lowering = False  # in this process
+
     def __init__(self, target: str, sm_count: int = SM_COUNT) -> None:
         if not isinstance(sm_count, int | np.integer) or sm_count < 1:
             raise ValueError(f"sm_count={sm_count!r} must be an integer of at least 1")
@@ -82,11 +85,10 @@ class ModelDevice(Device):
             self._loaded(module).set_variable(name, data)
 
     def _launch(self, kernel: Kernel, launch: Launch, primary: Primary | None = None) -> float:
-        findings = FindingLog(self.strict, self.allow)
+        findings = FindingLog(self.strict, self.allow, kernel.language)
         with collecting_rarely():
             self._loaded(kernel.module).program(kernel.signature.name)  # decoding is not timed
-            started = time.monotonic()
-            deadline = started + launch.timeout
+            started, deadline = time.monotonic(), time.thread_time() + launch.timeout
             for _ in range(launch.repeat):
                 before = self._run(primary.kernel, primary.launch, findings, deadline) if primary else None
                 if not findings.fault():
@@ -107,7 +109,10 @@ class ModelDevice(Device):
             parameters.data[offset : offset + len(argument)] = np.frombuffer(argument, np.uint8)
         for sm in self._sms:
             sm.reset()
-        grid = Grid(program, launch, self._sms, self._memory, module.constants, parameters, findings, self.shuffle)
+        arguments = Arguments(launch.arguments, lambda: kernel.argument_names or program.parameter_names())
+        grid = Grid(
+            program, launch, self._sms, self._memory, module.constants, parameters, arguments, findings, self.shuffle
+        )
         if primary:
             grid.follow(primary)
         grid.run(deadline)
@@ -119,7 +124,11 @@ class ModelDevice(Device):
             _LOG.warning("%s: allowed %s, %d times", kernel.signature.name, item, count)
         if fault := findings.fault():
             raise fault
-        for warning in findings.warnings():
+        issued = findings.warnings()
+        if not ModelDevice._has_warned_of_lowering and (warning := findings.warning_of_lowering()):
+            ModelDevice._has_warned_of_lowering = True
+            issued.append(warning)
+        for warning in issued:
             warnings.warn(warning, stacklevel=_level_of_caller())
 
 

@@ -16,7 +16,8 @@ class Unit(enum.Enum):
     """What makes an access."""
 
     THREAD = enum.auto()
-    ASYNC_THREAD = enum.auto()  # cp.async and st.async: asynchronous, but in the generic proxy
+    CP_ASYNC = enum.auto()  # asynchronous, but in the generic proxy
+    ST_ASYNC = enum.auto()  # likewise; red.async too
     BULK = enum.auto()  # TMA, and the responses of cluster launch control
     TENSOR_MAP = enum.auto()  # a copy's read of its tensor map
     WGMMA = enum.auto()
@@ -24,7 +25,7 @@ class Unit(enum.Enum):
     TMEM_REGISTERS = enum.auto()  # tcgen05.ld and st
 
 
-GENERIC_PROXY = (Unit.THREAD, Unit.ASYNC_THREAD)
+GENERIC_PROXY = (Unit.THREAD, Unit.CP_ASYNC, Unit.ST_ASYNC)
 
 
 class Accessor(Protocol):
@@ -92,6 +93,7 @@ class Access:
     is_bulk_store: bool = False  # a bulk store's read of its source
     is_allocation: bool = False  # tcgen05.alloc's write of the address
     is_first_guess: bool = False  # a load whose value an atom.cas then compares with memory
+    is_non_coherent: bool = False  # ld.global.nc or ldu, which takes the memory to be constant
     find_excuse: FindExcuse | None = None
     other_ends: tuple[Stamp, ...] = ()  # further events that show it to be over
     implied_end: Stamp | None = None  # an event that shows it on the hardware, though not by the ISA

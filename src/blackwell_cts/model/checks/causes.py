@@ -19,6 +19,11 @@ NOT_ACQUIRED = Cause(
 BEFORE_GRID_WAIT = Cause(
     "race", "The primary grid may still be running: execute griddepcontrol.wait before the dependent grid's access."
 )
+NON_COHERENT_LOAD = Cause(
+    "race",
+    "ld.global.nc takes the memory to be constant, so ptxas may move it above griddepcontrol.wait. Read what the"
+    " primary grid writes with a plain load: with no __ldg(), and through a pointer that is not __restrict__.",
+)
 RACE_OF_LANES = Cause("race", "Lanes do not run in step, even with volatile: put __syncwarp() between the two.")
 RACE_PAST_A_SHUFFLE = Cause("race", "A shuffle or a vote orders no memory: put __syncwarp() between the two.")
 RACE_IN_ONE_STORE = Cause("race", "Let one lane store, give each its own address, or use an atomic.")
@@ -60,6 +65,7 @@ PHASE_RACE = Cause("phase-race")
 # Proxies
 
 PROXY_FENCE = Cause("proxy-fence", "Execute fence.proxy.async for that state space after the write, then hand over.")
+CP_ASYNC_UNFENCED = Cause("proxy-fence", "Execute fence.proxy.async between the copy's end and the MMA.", "CUTLASS")
 OVERWRITE_UNFENCED = Cause("proxy-fence", library="Triton")
 INIT_UNFENCED = Cause("proxy-fence", "Put fence.mbarrier_init or fence.proxy.async after mbarrier.init.", "Triton")
 MAP_NOT_RELEASED = Cause(

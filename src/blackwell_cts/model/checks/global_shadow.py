@@ -12,6 +12,8 @@ _PAGE = 1 << 18  # bytes; a buffer starts on a page
 
 
 class GlobalShadow:
+    name_byte: Callable[[int, range], str]  # given its address and its buffer's; the running grid sets this
+
     def __init__(self) -> None:
         self._pages: dict[int, Shadow] = {}  # by address
         self._written: set[int] = set()
@@ -48,14 +50,10 @@ class GlobalShadow:
         start = buffer.start + index * _PAGE
         if start not in self._pages:
             size = min(_PAGE, buffer.stop - start)
-            self._pages[start] = Shadow("global", size, lambda at: _name(at, buffer), start)
+            self._pages[start] = Shadow("global", size, lambda at: self.name_byte(at, buffer), start)
         if access.writes and access.unit in GENERIC_PROXY:
             self._written.add(start)
         return self._pages[start]
-
-
-def _name(address: int, buffer: range) -> str:
-    return f"byte {address - buffer.start} of the global buffer at {buffer.start:#x}"
 
 
 def _rows(table: Callable[[], Array], which: Array) -> Callable[[], Array]:

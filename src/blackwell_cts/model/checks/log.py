@@ -1,11 +1,15 @@
 """The distinct findings of one launch, and which of them the user allows."""
 
+import bisect
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
+from blackwell_cts.device.signature import Language
 from blackwell_cts.errors import Finding, KernelFault, KernelWarning
+from blackwell_cts.model.checks import languages
 from blackwell_cts.model.checks.findings import ADVICE, ALLOWABLE, Cause
 
 Text: TypeAlias = str | Callable[[], str]  # a function is called only for a finding that is new
@@ -50,17 +54,40 @@ def message(who: object, at: Site, text: str, advice: str) -> str:
     return f"{who} at {at}\n{text}\n{advice}".replace("\n", "\n  ")
 
 
+class _Entry(NamedTuple):
+    turn: int  # in the order in which the findings were met
+    finding: Finding
+    cause: Cause
+    place: str
+
+
 class FindingLog:
     """Two findings are the same if they have one cause and the same source lines, in either order."""
 
-    def __init__(self, strict: bool, allow: Collection[str]) -> None:
-        self.strict = strict
+    def __init__(self, strict: bool, allow: Collection[str], language: Language) -> None:
+        self.strict, self._language = strict, language
         self.allowed: Counter[str] = Counter()  # how often each item of `allow` let a finding pass
         self._allowances = [Allowance(text) for text in sorted(allow)]
         self._seen: dict[object, Finding | Allowance] = {}  # by instructions, and by their lines
-        self._findings: list[tuple[Finding, Cause, str]] = []  # each with its place
+        self._entries: list[_Entry] = []
+        self._turns = itertools.count()
         self._sms: set[int] = set()
         self._stop: KernelFault | None = None  # the last
+
+    def advice(self, cause: Cause) -> str:
+        return languages.advice(cause, self._language)
+
+    def in_its_turn(self, report: Callable[[], None]) -> Callable[[], None]:
+        """Wraps a report that will be made later, so that its finding is listed as if it had been made now."""
+        turn = next(self._turns)
+
+        def backdated() -> None:
+            count = len(self._entries)
+            report()
+            if len(self._entries) > count:
+                bisect.insort(self._entries, self._entries.pop()._replace(turn=turn))
+
+        return backdated
 
     def report(self, who: object, sm: int, cause: Cause, text: Text, at: Site, other: Site | None) -> None:
         if not (entry := self._seen.get((cause, at, other))):
@@ -68,9 +95,9 @@ class FindingLog:
             key = cause, frozenset(site.lines for site in sites)
             entry = self._seen.get(key) or next((it for it in self._allowances if it.covers(cause.kind, sites)), None)
             if not entry:
-                said = message(who, at, text if isinstance(text, str) else text(), cause.advice or ADVICE[cause.kind])
+                said = message(who, at, text if isinstance(text, str) else text(), self.advice(cause))
                 entry = Finding(cause.kind, said, cause.is_warning and not self.strict, count=0)
-                self._findings.append((entry, cause, at.place))
+                self._entries.append(_Entry(next(self._turns), entry, cause, at.place))
             self._seen[key] = self._seen[cause, at, other] = entry
         if isinstance(entry, Allowance):
             self.allowed[entry.text] += 1
@@ -83,14 +110,14 @@ class FindingLog:
         """Note a fault that its cluster cannot go on after. Copies of a kernel tend to repeat the first one's."""
         self._sms.update(fault.sms)
         self._stop = fault
-        if same := next((it for it, _, place in self._findings if it.kind == fault.kind and not place), None):
+        if same := next((it for _, it, _, place in self._entries if it.kind == fault.kind and not place), None):
             same.count += 1
             return
-        self._findings.append((Finding(fault.kind, fault.message), Cause(fault.kind), ""))
+        self._entries.append(_Entry(next(self._turns), Finding(fault.kind, fault.message), Cause(fault.kind), ""))
 
     def fault(self) -> KernelFault | None:
         """All that was found, if any of it is a fault. What would be one in any mode comes first."""
-        findings = [finding for finding, _, _ in sorted(self._findings, key=lambda item: item[1].is_warning)]
+        findings = [entry.finding for entry in sorted(self._entries, key=lambda entry: entry.cause.is_warning)]
         faults = [finding for finding in findings if not finding.is_warning]
         if not faults:
             return None
@@ -103,11 +130,23 @@ class FindingLog:
             fault.copies = self._stop.copies
         return fault
 
+    def warning_of_lowering(self) -> KernelWarning | None:
+        """One line for all the warnings that the kernel's author cannot mend."""
+        kinds = {it.cause.kind: None for it in self._entries if languages.comes_from_lowering(it.cause, self._language)}
+        if not kinds:
+            return None
+        text = (
+            f"Triton's own lowering breaks the letter of the PTX ISA ({', '.join(kinds)}), which a kernel's author"
+            " cannot mend. This is said once in a run; strict mode shows each place."
+        )
+        return KernelWarning(next(iter(kinds)), text)
+
     def warnings(self) -> list[KernelWarning]:
-        """One for each cause, which tells of its first finding and says where the others are."""
+        """One for each other cause, which tells of its first finding and says where the others are."""
         by_cause: dict[Cause, list[tuple[Finding, str]]] = {}
-        for finding, cause, place in self._findings:
-            by_cause.setdefault(cause, []).append((finding, place))
+        for _, finding, cause, place in self._entries:
+            if not languages.comes_from_lowering(cause, self._language):
+                by_cause.setdefault(cause, []).append((finding, place))
         warnings = []
         for cause, ((first, own), *others) in by_cause.items():
             text = f"{first.message}\n  This is only a warning: {cause.library} does the same."

@@ -77,8 +77,10 @@ def mbarrier_scope_must_hold_both_blocks(earlier: Access, later: Access) -> Verd
 
 
 def _proxy_fence(earlier: Access, later: Access, view: int) -> Verdict:
-    """8.6, Proxies. Compilers fence only where the other proxy reads what was written."""
+    """8.6, Proxies. Compilers fence only where the other proxy reads what was written, and not after cp.async."""
     if later.unit in GENERIC_PROXY or earlier.precedes(later.warp, view):
         return None
+    if earlier.unit is Unit.CP_ASYNC and later.unit in (Unit.TCGEN05, Unit.WGMMA):
+        return causes.CP_ASYNC_UNFENCED
     reads_what_was_written = earlier.writes and (later.strong or not later.writes)
     return causes.PROXY_FENCE if reads_what_was_written else causes.OVERWRITE_UNFENCED

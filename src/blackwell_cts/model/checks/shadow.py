@@ -84,6 +84,8 @@ class Shadow:
         return self.history_of if width == self.granule else self.history_of.reshape(-1, width // self.granule)
 
     def _conflict(self, earlier: Access, later: Access, recent: tuple[Access, ...], cells: lane_rules.Cells) -> Verdict:
+        if dependent_grids.may_be_stale(earlier, later):
+            return causes.NON_COHERENT_LOAD
         if dependent_grids.primary_has_ended(earlier, later):
             return None
         cause = hazards.conflict(earlier, later, self.space)

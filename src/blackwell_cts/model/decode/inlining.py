@@ -64,7 +64,7 @@ class Frame:
 
 class FlatKernel:
     def __init__(self, ptx: Ptx, entry: str, target: str, module_places: Places) -> None:
-        self.target = target
+        self.entry, self.target = entry, target
         self.places = dict(module_places)
         self.initial_registers: list[Array] = []  # grows as the statements are decoded
         self.statements: list[tuple[Statement, Frame]] = []

@@ -33,6 +33,7 @@ def decode_kernel(kernel: FlatKernel, sources: Sources, registers_at_entry: int 
         local_size=kernel.local_size,
         dynamic_shared_start=kernel.dynamic_shared_start,
         registers_at_entry=registers_at_entry,
+        parameter_names=functools.partial(sources.parameter_names, kernel.entry, len(kernel.parameter_offsets)),
     )
 
 

@@ -15,7 +15,7 @@ SCOPES = {"cta": Scope.CTA, "cluster": Scope.CLUSTER, "gpu": Scope.GPU, "gl": Sc
 STRONG = ("relaxed", "acquire", "release", "acq_rel", "volatile")
 _PRIORITIES = ("evict_normal", "evict_unchanged", "evict_first", "evict_last", "no_allocate")
 CACHE_HINTS = (
-    *("ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "L2::cache_hint", "L2::64B", "L2::128B", "L2::256B"),
+    *("ca", "cg", "cs", "lu", "cv", "wb", "wt", "L2::cache_hint", "L2::64B", "L2::128B", "L2::256B"),
     *(f"{level}::{priority}" for level in ("L1", "L2") for priority in _PRIORITIES),
 )
 

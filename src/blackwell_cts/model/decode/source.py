@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TypeAlias
 
+from blackwell_cts.device.names import cpp_name
 from blackwell_cts.model.ptx.syntax import Statement
 from blackwell_cts.paths import KERNELS
 
@@ -17,6 +18,8 @@ Line: TypeAlias = tuple[str, int]  # a path and a line number
 _NO_FILE = "ptx"  # stands for the PTX itself, where it has no line information
 _GIVEN_AS_TEXT = "source.cu"
 _ASM = re.compile(r"\b(?:__)?asm(?:__)?\b")
+_COMMENT_OR_TEMPLATE = re.compile(r"//[^\n]*|/\*.*?\*/|<[^<>(){};]*>", re.DOTALL)
+_DECLARED_NAME = re.compile(r"[\s*&](\w+)\s*(?:\[.*|=.*)?$", re.DOTALL)
 _LONGEST_ASM = 200  # lines
 _LONGEST_QUOTE = 160
 
@@ -53,14 +56,28 @@ class Sources:
     def quote(self, line: Line, opcode: str = "") -> str:
         """The line's text. Of inline assembly that runs over several lines, the one with the opcode."""
         path, number = line
-        if path not in self._texts:
-            self._texts[path] = _read_lines(path)
-        text = self._texts[path]
+        text = self._text(path)
         if number > len(text):
             return ""
         if _ASM.search(text[number - 1]):
             return _quote_of_asm(text[number - 1 :][:_LONGEST_ASM], opcode)[:_LONGEST_QUOTE]
         return text[number - 1].strip()[:_LONGEST_QUOTE]
+
+    def parameter_names(self, symbol: str, count: int) -> list[str]:
+        """As the kernel's C++ definition spells them. There are none unless exactly one definition has `count`."""
+        function = cpp_name(symbol).partition("<")[0].rpartition("::")[2]
+        text, replaced = "\n".join(self._text(self.lines(self._statements[0])[0][0])), 1
+        while replaced:
+            text, replaced = _COMMENT_OR_TEMPLATE.subn(" ", text)
+        lists = (it.split(",") for it in re.findall(rf"\b{re.escape(function)}\s*\(([^()]*)\)\s*{{", text))
+        if len(fitting := [parameters for parameters in lists if len(parameters) == count]) != 1:
+            return []
+        return [found[1] if (found := _DECLARED_NAME.search(parameter.strip())) else "" for parameter in fitting[0]]
+
+    def _text(self, path: str) -> list[str]:
+        if path not in self._texts:
+            self._texts[path] = _read_lines(path)
+        return self._texts[path]
 
     @functools.cached_property
     def _trampoline(self) -> Line | None:

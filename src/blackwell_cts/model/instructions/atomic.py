@@ -52,7 +52,7 @@ def st_async(op: Op) -> Step:
         span, barrier = Span(warp, space, address(warp)[lane : lane + 1], len(row)), barrier_of(warp, lane)
         if span.parts[0][0].block is not barrier.block:
             warp.fault("illegal-instruction", "its address and its mbarrier are in different blocks")
-        access = span.begin_write(Unit.ASYNC_THREAD, Strong(scope, updates=True) if operation else None)
+        access = span.begin_write(Unit.ST_ASYNC, Strong(scope, updates=True) if operation else None)
         barrier.complete_later(warp, lambda: reduce_into(span, operation or "exch", type, row[None]), len(row), access)
 
     def step(warp: Warp) -> None:

@@ -28,9 +28,9 @@ def cp_async(op: Op) -> Step:
             warp.fault("illegal-instruction", f"src-size {sizes.max()} is more than the {size} bytes copied")
         origin = Span(warp, "global", warp.pick(source(warp))[sizes > 0], size, sizes[sizes > 0])
         span = Span.of_lanes(warp, "shared::cta", to(warp), size)
-        access = span.begin_write(Unit.ASYNC_THREAD)
+        access = span.begin_write(Unit.CP_ASYNC)
         if not (sizes % size).any():  # a part of a chunk may lie beside bytes that others write
-            warp.groups.add("cp.async", warp.active, None, origin.begin_read(Unit.ASYNC_THREAD))
+            warp.groups.add("cp.async", warp.active, None, origin.begin_read(Unit.CP_ASYNC))
 
         def copy() -> None:
             rows = np.zeros((len(sizes), size), np.uint8)

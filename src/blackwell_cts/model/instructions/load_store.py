@@ -50,6 +50,7 @@ def _excuse_of_unused_load(op: Op, load: Access, write: Access, cells: Array) ->
 
 @instruction("ld", "ldu")
 def ld(op: Op) -> Step:
+    is_non_coherent = bool(op.take("nc")) or op.name == "ldu"
     (strong, semantics), space = _take_strength(op, reads=True), take_space(op, 1)
     _, type = op.take("v2", "v4", "v8"), op.type()
     dtype, find_excuse = TYPES[type], functools.partial(_excuse_of_unused_load, op)
@@ -61,7 +62,7 @@ def ld(op: Op) -> Step:
     def begin(warp: Warp) -> Access:
         polls = strong and strong.is_volatile and op.uses.feeds_a_branch(op)
         access = Access.begin(warp, Unit.THREAD, False, strong._replace(polls=True) if strong and polls else strong)
-        access.is_first_guess = op.uses.feeds_a_cas(op)
+        access.is_first_guess, access.is_non_coherent = op.uses.feeds_a_cas(op), is_non_coherent
         access.find_excuse = find_excuse if space == "global" else None
         return access
 

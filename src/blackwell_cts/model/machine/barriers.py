@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from blackwell_cts.model.checks.ordering import Clock, Scope, Semantics
+from blackwell_cts.model.machine.deadlock import name_warps
 from blackwell_cts.model.machine.lanes import ALL_LANES, WARP_SIZE
-from blackwell_cts.model.machine.program import Wait
+from blackwell_cts.model.machine.program import Blame, Obstacle, Wait
 from blackwell_cts.model.machine.warp import Warp
 
 _NAMED_BARRIERS = 16
@@ -31,6 +32,13 @@ class BarrierPhase:
             self.is_over = all(warp in self.arrived or not warp.live for warp in warps)
         else:
             self.is_over = len(self.arrived) >= self.expected
+
+    def obstacle(self, name: str, warps: list[Warp]) -> Obstacle:
+        absent = [warp for warp in warps if warp.live and warp not in self.arrived]
+        if self.expected and len(self.arrived) + len(absent) < self.expected:
+            why = f"it needs {self.expected} warps, but {len(self.arrived)} are there and {len(absent)} more are running"
+            return Obstacle(f"{name} cannot complete: {why}", Blame.RESOURCE)
+        return Obstacle(f"{name} cannot complete: no arrival comes from {name_warps(absent)}", Blame.OTHER_WARPS, absent)
 
 
 class BlockBarriers:
@@ -67,11 +75,12 @@ class BlockBarriers:
 
     @staticmethod
     def wait(warp: Warp, index: int, phase: BarrierPhase) -> Iterator[Wait]:
-        def describe() -> str:
-            return f"waits on barrier {index} ({len(phase.arrived)} of {phase.expected or 'all'} warps are there)"
-
         if not phase.is_over or warp.active != warp.live:
-            yield Wait(lambda: phase.is_over, describe)
+            yield Wait(
+                lambda: phase.is_over,
+                lambda: f"on barrier {index}",
+                lambda: phase.obstacle(f"barrier {index} of {warp.block}", warp.block.warps),
+            )
         warp.timeline.acquire(phase.clock, warp.live)
 
     def settle(self, warps: list[Warp]) -> None:
@@ -101,7 +110,9 @@ class ClusterBarrier:
         joined = barriers.last_joined.get(warp) if barriers.note_lanes(warp) else self._awaited.pop(warp, None)
         phase = barriers.last_joined[warp] = joined or self._phase
         yield Wait(
-            lambda: phase.is_over, lambda: f"waits on the cluster barrier ({len(phase.arrived)} warps are there)"
+            lambda: phase.is_over,
+            lambda: "on the cluster barrier",
+            lambda: phase.obstacle(f"the cluster barrier of {self._warps[0].block}", self._warps),
         )
         warp.timeline.acquire(phase.clock, warp.live)
 

@@ -14,11 +14,13 @@ from blackwell_cts import arch
 from blackwell_cts.arrays import Array
 from blackwell_cts.device.signature import PORTABLE_CLUSTER_BLOCKS, Dim3, Launch
 from blackwell_cts.errors import ClusterTooLarge, KernelFault, LaunchError, UnsupportedInstruction
-from blackwell_cts.model.checks.findings import ADVICE
+from blackwell_cts.model.checks.findings import Cause
 from blackwell_cts.model.checks.global_shadow import GlobalShadow
 from blackwell_cts.model.checks.log import FindingLog
 from blackwell_cts.model.checks.ordering import Exports
+from blackwell_cts.model.machine import deadlock
 from blackwell_cts.model.machine.addresses import SHARED_START
+from blackwell_cts.model.machine.arguments import Arguments
 from blackwell_cts.model.machine.block import Sm
 from blackwell_cts.model.machine.cluster import Cluster
 from blackwell_cts.model.machine.memory import GlobalMemory, Memory
@@ -28,7 +30,6 @@ from blackwell_cts.model.machine.warp import Flag, Warp
 _MAX_BLOCKS_PER_SM = 4
 _MAX_STALLS = 1000  # times that every poll may fail with nothing else happening
 _TIMER_STEP = 1000  # nanoseconds between two readings of a timer
-_WAITS_SHOWN = 16
 
 
 @dataclass(eq=False)
@@ -39,6 +40,7 @@ class Grid:
     global_memory: GlobalMemory
     constants: Memory
     parameters: Memory
+    arguments: Arguments
     findings: FindingLog
     shuffle: random.Random | None
 
@@ -75,7 +77,11 @@ class Grid:
             exports.is_of_primary = True
 
     def run(self, deadline: float) -> None:
-        """Run as far as the kernel can go. What is wrong with it is then in `findings`."""
+        """Run as far as the kernel can go, or until `time.thread_time` passes the deadline.
+
+        What is wrong with the kernel is then in `findings`.
+        """
+        self.global_shadow.name_byte = self.arguments.name_byte
         size = math.prod(self.launch.cluster)
         if len(self.sms) < size <= PORTABLE_CLUSTER_BLOCKS:
             raise LaunchError(f"cluster={self.launch.cluster} has more blocks than the {len(self.sms)} SMs")
@@ -87,8 +93,9 @@ class Grid:
         try:
             with np.errstate(all="ignore"):
                 while self._place_clusters():
-                    if time.monotonic() > deadline:
-                        raise self._fault("timeout", f"the kernel is still running after {self.launch.timeout:g} s")
+                    if time.thread_time() > deadline:
+                        headline = f"the kernel is still running after {self.launch.timeout:g} s of CPU time"
+                        raise self._fault("timeout", [headline, *deadlock.states(self._warps())])
                     if not sum(map(self._advance, list(self.resident))):
                         self._stall()
         except KernelFault as fault:
@@ -161,24 +168,19 @@ class Grid:
         """Nothing can move. Let every poll fail, since a kernel may then do something else."""
         for warp in self._warps():
             _check_lanes_not_stuck_apart(warp)
-        if not (deadlock := self.stalled()):
-            deadlock = self._deadlock = self._fault("deadlock", "no warp can go on")
+        if not (fault := self.stalled()):
+            cause, states = deadlock.explain(self._warps())
+            fault = self._deadlock = self._fault("deadlock", [cause.text, *states], cause.advice)
             self._stalled_at, self._stalls = self.progress, 0
         self._stalls += 1
         if self._stalls > _MAX_STALLS or not sum(warp.resume(fail_polls=True) for warp in self._warps()):
-            raise deadlock
+            raise fault
 
     def _warps(self) -> list[Warp]:
         return [warp for cluster in self.resident for warp in cluster.warps if warp.live]
 
-    def _fault(self, kind: str, headline: str) -> KernelFault:
-        states = []
-        for warp in self._warps():
-            states += [f"{warp} {parked.wait.describe()}, at {parked.instruction}" for parked in warp.parked]
-            states += [f"{warp} is running at {warp.code[pc]}" for pc in warp.runnable]
-        more = [f"and {len(states) - _WAITS_SHOWN} more"] if len(states) > _WAITS_SHOWN else []
-        special = (parked.wait.advice for warp in self._warps() for parked in warp.parked if kind == "deadlock")
-        message = "\n".join([headline, *states[:_WAITS_SHOWN], *more, next(filter(None, special), ADVICE[kind])])
+    def _fault(self, kind: str, lines: list[str], advice: str = "") -> KernelFault:
+        message = "\n".join([*lines, advice or self.findings.advice(Cause(kind))])
         blocks = [warp.block for warp in self._warps()]
         fault = KernelFault(kind, message.replace("\n", "\n  "), {block.sm.index for block in blocks})
         return fault.in_copies(block.index[2] for block in blocks)

@@ -1,6 +1,6 @@
 """An mbarrier: its counts, its phases, and what each phase orders."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -10,8 +10,9 @@ from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks import causes, ordering
 from blackwell_cts.model.checks.access import Access, Unit
 from blackwell_cts.model.checks.ordering import Clock, Scope, Semantics, Stamp
+from blackwell_cts.model.machine.deadlock import name_warps
 from blackwell_cts.model.machine.lanes import lane_list, lanes_by_value
-from blackwell_cts.model.machine.program import Instruction, Wait
+from blackwell_cts.model.machine.program import Blame, Instruction, Obstacle, Wait
 from blackwell_cts.model.machine.span import find_shared
 from blackwell_cts.model.machine.warp import Warp
 
@@ -49,13 +50,34 @@ class MBarrier:
         self._scoped_completed: Clock | None = None
         self._causes: list[dict[int, int]] = [{}, {}, {}]  # the events that made up this phase and the two before
         self._waits: dict[Warp, Access] = {}  # that returned true during this phase
+        self._signals: list[Warp] = []  # who made each arrival and each copy of this phase
+        self._signals_before: list[Warp] = []  # and of the last
+        self._expected_bytes = 0  # in this phase
         block.mbarriers.at_offset[offset] = self
 
     def __str__(self) -> str:
-        return (
-            f"the mbarrier at {self.offset:#x} of {self.block} (phase {self.phase}, "
-            f"{self.pending} of {self.expected} arrivals and {self.pending_bytes} bytes pending)"
-        )
+        return f"the mbarrier at {self.offset:#x} of {self.block} ({self.state})"
+
+    @property
+    def state(self) -> str:
+        return f"phase {self.phase}, {self.pending} of {self.expected} arrivals and {self.pending_bytes} bytes pending"
+
+    def obstacle(self) -> Obstacle:
+        """Why this phase does not complete. The last phase shows which warps are likely to owe it something."""
+        owing = Counter(self._signals_before) - Counter(self._signals)
+        reasons = []
+        if self.pending:
+            reasons.append(f"{self.expected - self.pending} of its {self.expected} arrivals have come")
+        if self.pending_bytes:
+            landed = self._expected_bytes - self.pending_bytes
+            counts = f"it expects {self._expected_bytes} bytes and {landed} have come"
+            reasons.append(f"{counts}, which leaves {self.pending_bytes} bytes pending")
+        if exited := [warp for warp in owing if not warp.live]:
+            reasons.append(f"{name_warps(exited)} signalled phase {self.phase - 1} and then exited")
+        name = f"the mbarrier at {self.offset:#x} of {self.block}, initialised at {self._init.instruction.place},"
+        blame = Blame.SOME_ARRIVALS if self._signals or exited else Blame.ALL_ARRIVALS
+        text = f"{name} cannot complete phase {self.phase}: {'; '.join(reasons)}"
+        return Obstacle(text, blame if self.pending else Blame.BYTES, owing)
 
     @property
     def end_of_phase(self) -> Stamp:
@@ -92,6 +114,7 @@ class MBarrier:
 
     def expect_bytes(self, warp: Warp, size: int) -> None:
         self.pending_bytes += size
+        self._expected_bytes += max(size, 0)
         if abs(self.pending_bytes) > MAX_COUNT:
             warp.fault("illegal-barrier", f"the byte count of {self} is beyond {MAX_COUNT}")
         self._complete_phase_if_done(warp)
@@ -109,14 +132,14 @@ class MBarrier:
         if not 1 <= count <= self.pending:
             warp.fault("illegal-barrier", f"arrives {count} times on {self}")
         self.pending -= count
-        self._absorb(released, cause)
+        self._absorb(warp, released, cause)
         self._complete_phase_if_done(warp)
 
     def complete_bytes(self, warp: Warp, size: int, released: Clock, *accesses: Access) -> None:
         """Count an operation's bytes. Whoever sees this phase complete knows that its accesses are over."""
         for access in accesses:
             access.finish(self.end_of_phase)
-        self._absorb(released, self.end_of_phase)
+        self._absorb(warp, released, self.end_of_phase)
         self.expect_bytes(warp, -size)
 
     def complete_later(self, warp: Warp, effect: Callable[[], object], size: int, *accesses: Access) -> None:
@@ -158,7 +181,8 @@ class MBarrier:
             warp.timeline.acquire(self._scoped_completed, lanes, semantics, Scope.CLUSTER)
         self._waits[warp] = Access.begin(warp, Unit.THREAD, writes=False)
 
-    def _absorb(self, released: Clock, cause: Stamp) -> None:
+    def _absorb(self, warp: Warp, released: Clock, cause: Stamp) -> None:
+        self._signals.append(warp)
         if released is not self._absorbed:  # the lanes of a warp all release the same
             self._clock.join(released)
             self._absorbed = released
@@ -177,6 +201,7 @@ class MBarrier:
         self._scoped_completed = self._scoped and self._scoped.copy()
         self._causes = [{}, *self._causes[:2]]
         self._waits = {}
+        self._signals_before, self._signals, self._expected_bytes = self._signals, [], 0
         self.phase += 1
         self.pending = self.expected
 
@@ -222,12 +247,17 @@ class MBarriers:
         def passing() -> int:
             return sum(barrier.passing_lanes(lanes, odd) for barrier, lanes in named.items())
 
+        def describe() -> str:
+            parity = odd >> lane_list(first_lanes)[0] & 1
+            return f"for parity {parity} of the mbarrier at {first.offset:#x} ({first.state})"
+
         failed = self._failed_polls[warp]
         if warp.instruction in failed and not passing():
             watched = {barrier: barrier.phase for barrier in (*named, *failed.values())}
             yield Wait(
                 lambda: any(barrier.phase != phase for barrier, phase in watched.items()),
-                lambda: f"waits for parity {odd >> lane_list(first_lanes)[0] & 1} of {first}",
+                describe,
+                first.obstacle,
                 is_poll=True,
             )
             named = find(warp)

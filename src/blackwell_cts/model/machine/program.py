@@ -1,8 +1,9 @@
 """A decoded kernel, as plain data."""
 
-from collections.abc import Callable, Iterator
+import enum
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks.log import Site
@@ -13,15 +14,33 @@ if TYPE_CHECKING:
 EXIT = -1  # the program counter of lanes that exit
 
 
-@dataclass(frozen=True)
-class Wait:
+class Blame(enum.IntEnum):
+    """What a wait lacks, from the likeliest cause of a deadlock to the least likely."""
+
+    BYTES = enum.auto()  # of an mbarrier that has all its arrivals
+    RESOURCE = enum.auto()  # registers, TMEM, or more warps than there are
+    SOME_ARRIVALS = enum.auto()
+    ALL_ARRIVALS = enum.auto()
+    OTHER_WARPS = enum.auto()
+
+
+class Obstacle(NamedTuple):
+    """Why a wait does not end."""
+
+    text: str  # names the block, so that it is the same only for the waiters on one thing
+    blame: Blame
+    awaited: Collection["Warp"] = ()  # those that are known to owe it something
+    advice: str = ""  # if the usual advice does not fit
+
+
+class Wait(NamedTuple):
     """What a step yields to block its lanes."""
 
     is_over: Callable[[], bool]
-    describe: Callable[[], str]
+    describe: Callable[[], str]  # follows "waits", and names no block, so that blocks which wait alike share a line
+    obstacle: Callable[[], Obstacle]
     is_poll: bool = False  # a poll returns false once nothing else can move
     kind: str = "deadlock"  # of the fault, if it never ends and only the warp's own lanes are to blame
-    advice: str = ""  # if it never ends, and the usual advice does not fit
 
 
 Jump: TypeAlias = dict[int, int]  # the lanes that go to each instruction
@@ -64,6 +83,7 @@ class Program:
     local_size: int
     dynamic_shared_start: int
     registers_at_entry: int | None  # of each thread, if setmaxnreg has any effect
+    parameter_names: Callable[[], list[str]]  # in the CUDA source; none if that cannot be read
     _reachable_from: dict[Instruction, set[int]] = field(default_factory=dict)
 
     def leads_to(self, first: Instruction, second: Instruction) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from blackwell_cts.model.machine.program import Wait
+from blackwell_cts.model.machine.program import Blame, Obstacle, Wait
 from blackwell_cts.model.machine.warp import Warp
 
 
@@ -23,13 +23,16 @@ class RegisterPool:
                 advice=f"Each warp starts with {self._at_entry}, as the launch bounds set: .inc goes up, .dec down.",
             )
 
-        def describe() -> str:
-            budget = f"the block's {len(warp.block.warps)} warps started with {self._at_entry} each"
-            return f"waits for {count - held} more registers a thread, but {self._free} are free ({budget})"
+        def obstacle() -> Obstacle:
+            return Obstacle(
+                f"{warp.block} cannot give a warp {count - held} more registers a thread: {self._free} are free, and"
+                f" its {len(warp.block.warps)} warps started with {self._at_entry} each",
+                Blame.RESOURCE,
+                advice="Keep the sum of the warps' setmaxnreg counts within what they start with, by the launch bounds.",
+            )
 
         if count - held > self._free:
-            advice = "Keep the sum of the warps' setmaxnreg counts within what they start with, by the launch bounds."
-            yield Wait(lambda: count - held <= self._free, describe, advice=advice)
+            yield Wait(lambda: count - held <= self._free, lambda: f"for {count - held} more registers", obstacle)
         self._free -= count - held
         self._held[warp] = count
         warp.grid.progress += 1

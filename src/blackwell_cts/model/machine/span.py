@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Span:
                 break
             inside = reached <= limit
             if not inside[lowest]:
-                warp.fault("illegal-address", f"{space} address {remaining.min():#x} runs past the end of {memory}")
+                _fault_outside(warp, space, remaining.item(lowest), width, memory)
             indices = np.arange(self.count)[which]
             self.parts.append((memory, indices[inside], offsets[inside] // width))
             which, remaining = indices[~inside], remaining[~inside]
@@ -185,12 +185,19 @@ def find(warp: Warp, space: str, address: int, size: int) -> tuple[Memory, int]:
     else:
         memory = warp.grid.constants if found == "const" else warp.grid.parameters
     if memory is None or not memory.first <= address + window - memory.start <= memory.size - size:
-        beside = f"outside {memory}" if memory else "in no buffer"
-        if not memory and warp.grid.global_memory.was_released(address):
-            text = f"global address {address:#x} is in a buffer that has been freed"
-            warp.fault("illegal-address", text, advice="Buffers last until release(): make pointers and maps anew.")
-        warp.fault("illegal-address", f"{size} bytes at {space or 'generic'} address {address:#x} are {beside}")
+        _fault_outside(warp, space, address, size, memory)
     return memory, memory.start - window
+
+
+def _fault_outside(warp: Warp, space: str, address: int, size: int, nearest: Memory | None) -> NoReturn:
+    if not nearest and warp.grid.global_memory.was_released(address):
+        text = f"global address {address:#x} is in a buffer that has been freed"
+        warp.fault("illegal-address", text, advice="Buffers last until release(): make pointers and maps anew.")
+    if nearest and nearest.space == "global":
+        name = warp.grid.arguments.name_byte(address, nearest.addresses)
+        warp.fault("illegal-address", f"{size} bytes at {name} are outside its buffer of {nearest.size} bytes")
+    beside = f"outside {nearest}" if nearest else "in no buffer"
+    warp.fault("illegal-address", f"{size} bytes at {space or 'generic'} address {address:#x} are {beside}")
 
 
 def find_shared(warp: Warp, space: str, address: int, size: int, alignment: int) -> tuple["Block", int]:

@@ -13,14 +13,14 @@ import numpy as np
 
 from blackwell_cts.arrays import Array
 from blackwell_cts.errors import KernelFault
-from blackwell_cts.model.checks.findings import ADVICE, Cause
+from blackwell_cts.model.checks.findings import Cause
 from blackwell_cts.model.checks.lane_order import CONVERGED, SYNCHRONISED
 from blackwell_cts.model.checks.log import Site, Text, message
 from blackwell_cts.model.checks.ordering import Clock, Exports
 from blackwell_cts.model.checks.timeline import Timeline
 from blackwell_cts.model.machine.async_groups import AsyncGroups
 from blackwell_cts.model.machine.lanes import ALL_LANES, WARP_SIZE, lane_bits, lane_flags, lane_list, lanes_by_value
-from blackwell_cts.model.machine.program import EXIT, Instruction, Wait
+from blackwell_cts.model.machine.program import EXIT, Blame, Instruction, Obstacle, Wait
 from blackwell_cts.model.machine.tensor_core_state import TmemLoad, WgmmaState
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ class Warp:
 
     def fault(self, kind: str, text: str, at: Site | None = None, advice: str = "") -> NoReturn:
         """A finding that the warp cannot go on after."""
-        said = message(self, at or self.instruction, text, advice or ADVICE[kind])
+        said = message(self, at or self.instruction, text, advice or self.grid.findings.advice(Cause(kind)))
         raise KernelFault(kind, said, [self.block.sm.index])
 
     def report(self, cause: Cause, text: Text, at: Site | None = None, other: Site | None = None) -> None:
@@ -121,7 +121,7 @@ class Warp:
 
     def postpone(self, key: object, report: Callable[[], None]) -> None:
         """Make a report, one for each key, once the cluster has finished."""
-        self.cluster.postponed.setdefault(key, report)
+        self.cluster.postponed.setdefault(key, self.grid.findings.in_its_turn(report))
 
     # Running
 
@@ -138,7 +138,7 @@ class Warp:
         self._diverged_turns = self._diverged_turns + 1 if len(self.runnable) > 1 else 0
         if self._diverged_turns >= _STARVED_TURNS:  # the earliest lanes may be spinning on the others
             start = min(self.runnable)
-            pause = Wait(lambda: True, lambda: "pauses")
+            pause = Wait(lambda: True, lambda: "for its other lanes", self._lanes_apart)
             paused = Parked(self.code[start], self.runnable.pop(start), pause, iter(()), start)
             self._diverged_turns = 0
             self.run(_RELIEF_TURN)
@@ -216,9 +216,12 @@ class Warp:
             return members & self.live & ~present[0]
 
         # The last to come wait too, so that all go on together.
-        yield Wait(lambda: not missing(), lambda: f"waits for lanes {missing():#010x} of its warp", kind=kind)
+        yield Wait(lambda: not missing(), lambda: f"for lanes {missing():#010x}", self._lanes_apart, kind=kind)
         if self._gathered.get((point, members)) is present:
             del self._gathered[point, members]
+
+    def _lanes_apart(self) -> Obstacle:
+        return Obstacle(f"the lanes of {self} cannot meet", Blame.OTHER_WARPS, self.block.warps)
 
     def _wait_for_members(self, instruction: Instruction, here: int) -> Iterator[Wait] | None:
         """A wait for the lanes that must execute this instruction too, if some are elsewhere."""

@@ -7,7 +7,7 @@ import numpy as np
 from blackwell_cts.model.checks import causes, hazards
 from blackwell_cts.model.checks.access import Access, Unit
 from blackwell_cts.model.machine.block import Block
-from blackwell_cts.model.machine.program import Wait
+from blackwell_cts.model.machine.program import Blame, Obstacle, Wait
 from blackwell_cts.model.machine.tmem import COLUMNS, runs_of
 from blackwell_cts.model.machine.warp import Warp
 
@@ -29,7 +29,8 @@ def allocate(warp: Warp, blocks: list[Block], size: int) -> Generator[Wait, None
         yield from _wait_for_peer(warp, blocks, f"allocate {size} columns")
     yield Wait(
         lambda: bool(tmem.granted) or _first_free_column(blocks, size) is not None,
-        lambda: f"waits for {size} columns of SM {warp.block.sm.index}, which has {tmem.pool.is_free.sum()} free",
+        lambda: f"for {size} columns of tensor memory",
+        lambda: _lack_of_columns(warp, blocks, size),
     )
     if not tmem.granted:
         first = _first_free_column(blocks, size)
@@ -77,9 +78,26 @@ def _wait_for_peer(warp: Warp, blocks: list[Block], request: str) -> Iterator[Wa
     mine.append(request)
     warp.grid.progress += 1
     turn, queues = len(mine), [block.tmem.pair_requests for block in blocks]
-    yield Wait(lambda: all(len(queue) >= turn for queue in queues), lambda: f"waits for its peer to {request} too")
+    peer = warp.block.peer(warp)
+
+    def obstacle() -> Obstacle:
+        text = f"{warp.block} cannot {request}: its peer, {peer}, {'has exited' if peer.has_exited else 'does not'}"
+        return Obstacle(text, Blame.RESOURCE, peer.warps, "Have a warp of each block of the pair execute it.")
+
+    yield Wait(lambda: all(len(queue) >= turn for queue in queues), lambda: f"for the peer to {request} too", obstacle)
     if len({queue[turn - 1] for queue in queues}) > 1:
         warp.fault("tmem-bad-size", f"the pair disagrees: {' and '.join(queue[turn - 1] for queue in queues)}")
+
+
+def _lack_of_columns(warp: Warp, blocks: list[Block], size: int) -> Obstacle:
+    holders = [other for block in blocks for other in block.sm.blocks if other.tmem.allocations]
+    return Obstacle(
+        f"{warp.block} cannot allocate {size} columns of tensor memory: its SM has {warp.block.tmem.pool.is_free.sum()}"
+        f" free, and the rest is held by {' and '.join(map(str, holders))}",
+        Blame.RESOURCE,
+        [other for holder in holders if holder not in blocks for other in holder.warps],
+        f"Free columns before allocating more: the blocks on an SM share {COLUMNS}.",
+    )
 
 
 def _first_free_column(blocks: list[Block], size: int) -> int | None:
