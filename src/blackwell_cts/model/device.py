@@ -133,8 +133,8 @@ class ModelDevice(Device):
 
 
 def _level_of_caller() -> int:
-    """The `stacklevel` of the first frame outside this package, as seen from the function that calls this."""
+    """The `stacklevel` of the first frame outside this package and Triton, as seen from this function's caller."""
     frame, level = inspect.currentframe(), 0
-    while frame and frame.f_globals.get("__name__", "").startswith("blackwell_cts."):
+    while frame and frame.f_globals.get("__name__", "").startswith(("blackwell_cts.", "triton.")):
         frame, level = frame.f_back, level + 1
     return level

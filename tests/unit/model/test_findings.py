@@ -1,6 +1,7 @@
 """What a launch tells of its findings, and how `allow` chooses among them."""
 
 import pickle
+import time
 import warnings
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 from blackwell_cts import KernelFault, KernelWarning, LaunchError, UnsupportedInstruction, open_device
 from blackwell_cts.model.instructions import warp_mma
+from blackwell_cts.model.machine.cluster import Cluster
 
 TWO_RACES = """extern "C" __global__ void k(unsigned* out, unsigned traps) {
   __shared__ unsigned unwritten[1];
@@ -205,6 +207,13 @@ def test_a_table_of_functions_stops_only_a_kernel_that_calls_through_it():
     assert run(source, 0)[0] == 7
     with pytest.raises(UnsupportedInstruction, match="indirect"):
         run(source, 1)
+
+
+def test_the_deadline_does_not_count_time_spent_waiting_for_a_core(monkeypatch):
+    advance = Cluster.advance
+    monkeypatch.setattr(Cluster, "advance", lambda cluster: time.sleep(0.3) or advance(cluster))
+
+    assert run(kernel("__syncthreads(); *out = 7;"), device=open_device("model", timeout=0.25), block=64)[0] == 7
 
 
 def test_sm_count_sets_the_number_of_sms():

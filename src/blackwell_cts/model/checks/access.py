@@ -74,6 +74,11 @@ class Excuse(NamedTuple):
     subject: object  # tells it from the other excuses of the same instructions
     holds: Callable[[], bool]  # asked once the cluster has finished
 
+    def plead(self, warp: Accessor, cause: Cause, text: Text, at: Site, other: Site | None = None) -> None:
+        """Report `cause` once the cluster has finished, or only the excuse's own if it then holds."""
+        key = cause, at, other, self.subject
+        warp.postpone(key, lambda: warp.report(self.cause if self.holds() else cause, text, at, other))
+
 
 # Given a read, the write that it conflicts with, and their common bytes.
 FindExcuse: TypeAlias = Callable[["Access", "Access", Array], Excuse | None]
@@ -105,6 +110,11 @@ class Access:
 
     def __str__(self) -> str:
         return f"{'write' if self.writes else 'read'} by {self.warp} at {self.instruction}"
+
+    @property
+    def reads(self) -> bool:
+        """Of an access to any memory but TMEM."""
+        return not self.writes or bool(self.strong and self.strong.updates)
 
     @staticmethod
     def begin(warp: Accessor, unit: Unit, writes: bool, strong: Strong | None = None) -> "Access":

@@ -55,7 +55,7 @@ def supersedes(later: Access, earlier: Access) -> bool:
             return True
     if earlier.warp.exports is not later.warp.exports:
         return later.writes and earlier.precedes(later.warp, ordering.VISIBLE)
-    if tmem_rules.in_same_stream(earlier, later):
+    if tmem_rules.in_same_stream(earlier, later) or later.warp.timeline.clock.knows(earlier.implied_end):
         return True
     return earlier.precedes(later.warp) and (later.writes or not is_by_other_lanes(earlier, later))
 

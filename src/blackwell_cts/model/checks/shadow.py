@@ -41,7 +41,7 @@ class Shadow:
         table = self._table(width)
         before = table.take(rows, axis=0)
         distinct = _distinct(before.ravel())
-        needs_a_value = self.space == "shared" and (not access.writes or (access.strong and access.strong.updates))
+        needs_a_value = self.space == "shared" and access.reads
         if distinct == {0} and not needs_a_value:  # most cells are reached only once
             table[rows] = len(self.histories)
             self.histories.append(((access,), None))
@@ -66,7 +66,9 @@ class Shadow:
         self.histories += new_histories
         table[rows] = self.successor[before] if len(new_histories) > 1 else len(self.histories) - 1
 
-    def accesses(self, cells: Array) -> list[Access]:
+    def accesses(self, rows: Array, width: int = 1) -> list[Access]:
+        """The recent ones to some rows, as `record` takes them."""
+        cells = np.add.outer(rows * width, np.arange(0, width, self.granule))
         indices = np.unique(self.history_of[cells // self.granule])
         return list(dict.fromkeys(access for index in indices for access in self.histories[index][0]))
 
@@ -101,13 +103,11 @@ class Shadow:
 
     def _report(self, cause: Cause, earlier: Access, later: Access, cells: lane_rules.Cells) -> None:
         text = functools.partial(self._describe, cause.kind, earlier, later, cells)
-        report = functools.partial(later.warp.report, text=text, at=later.instruction, other=earlier.instruction)
         read, write = (later, earlier) if earlier.writes else (earlier, later)
         if not cause.is_warning and read.find_excuse and (excuse := read.find_excuse(read, write, cells())):
-            key = cause, earlier.instruction, later.instruction, excuse.subject
-            later.warp.postpone(key, lambda: report(excuse.cause if excuse.holds() else cause))
+            excuse.plead(later.warp, cause, text, later.instruction, earlier.instruction)
         else:
-            report(cause)
+            later.warp.report(cause, text, later.instruction, earlier.instruction)
 
     def _cells(self, rows: Array, width: int, before: Array, history: int) -> Array:
         """The addresses of the cells that had one history, in order."""

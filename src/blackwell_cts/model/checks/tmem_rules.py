@@ -37,7 +37,7 @@ def pipeline_continues_in_another_thread(earlier: Access, later: Access) -> Verd
 def load_must_be_waited_for(earlier: Access, later: Access) -> Verdict:
     """9.7.16.6.4.5, Register dependencies, same thread: only tcgen05.wait::ld orders a load before a write.
 
-    Libraries store back what they loaded, free it, or hand it over once a store of the value has finished.
+    Libraries store back what they loaded, free it, or hand it over once they have stored the values.
     """
     clock = later.warp.timeline.clock
     if earlier.writes or earlier.unit is not Unit.TMEM_REGISTERS or clock.knows(earlier.finished):

@@ -22,11 +22,12 @@ _SHORTEST_STRETCH = 8
 _SMALLEST_BATCH = 3
 
 
-def mark_stretches(ops: list[Op], code: list[Instruction]) -> None:
-    """Give the first instruction of each stretch a way to run it all."""
-    for indices in _stretches(ops):
+def mark_stretches(ops: list[Op], code: list[Instruction]) -> list[range]:
+    """Give the first instruction of each stretch a way to run it all. Returns the stretches."""
+    for indices in (stretches := list(_stretches(ops))):
         code[indices.start].stretch = _Stretch({ops[index]: code[index].step for index in indices}, indices.stop)
         code[indices.start].is_plain = False
+    return stretches
 
 
 def _stretches(ops: list[Op]) -> Iterator[range]:

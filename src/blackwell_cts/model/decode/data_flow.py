@@ -5,8 +5,29 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from blackwell_cts.model.decode.op import Op, Stores
+from blackwell_cts.model.machine.program import Flow
+from blackwell_cts.model.ptx.syntax import Register
 
 _WITH_EFFECTS = ("atom", "bar", "mbarrier")  # how the opcodes start that do more than write their registers
+_STORES = ("st", "stmatrix", "st.async", "atom", "red", "red.async", "tcgen05.st")
+
+
+def flow_of(op: Op, stretch: Iterable[Op]) -> Flow:
+    """`stretch` is the instructions that may run at once from it on."""
+    guard = () if op.guard is None else (op.guard,)
+    operands = op.read[:-1] if guard else op.read
+    stores = op.name in _STORES
+    computes = bool(op.written) and not (op.addressing or op.name.startswith(_WITH_EFFECTS) or ".cc" in op.opcode)
+    return Flow(
+        registers=frozenset(register for it in (op, *stretch) for register in (*it.read, *it.written)),
+        written=op.written,
+        guard=guard,
+        data=operands if computes or stores else (),
+        others=op.addressing if computes or stores else operands,
+        computes=computes,
+        selects=op.name == "selp" and [type(it) for it in op.operands[3:]] == [Register] and len(operands) == 3,
+        stores=stores,
+    )
 
 
 class DataFlow:

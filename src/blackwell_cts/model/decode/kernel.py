@@ -4,7 +4,7 @@ import functools
 
 from blackwell_cts.errors import UnsupportedInstruction
 from blackwell_cts.model.decode.batches import mark_stretches
-from blackwell_cts.model.decode.data_flow import DataFlow
+from blackwell_cts.model.decode.data_flow import DataFlow, flow_of
 from blackwell_cts.model.decode.inlining import FlatKernel
 from blackwell_cts.model.decode.op import DECODERS, Op
 from blackwell_cts.model.decode.source import Origin, Sources
@@ -22,8 +22,12 @@ def decode_kernel(kernel: FlatKernel, sources: Sources, registers_at_entry: int 
     for op, instruction in zip(ops, code, strict=True):
         if written := watched and sorted(watched.intersection(op.written)):
             instruction.step = wgmma_registers.watched(instruction.step, written, op.copied)
-    if not watched:  # a wgmma's findings name the instruction that uses its register
-        mark_stretches(ops, code)
+    # A wgmma's findings name the instruction that uses its register.
+    stretches = [] if watched else mark_stretches(ops, code)
+    if any(op.name == "tcgen05.ld" for op in ops):
+        stretch_at = {indices.start: ops[indices.start : indices.stop] for indices in stretches}
+        for op, instruction in zip(ops, code, strict=True):
+            instruction.flow = flow_of(op, stretch_at.get(instruction.index, ()))
     return Program(
         target=kernel.target,
         code=code,

@@ -101,6 +101,7 @@ class Op:
         self.successors: list[int] | None = None  # where a branch can go
         self.missing: tuple[str, ...] = ()  # the modifiers of which it needed one, and had none
         self.read: tuple[int, ...] = ()  # registers, those that hold constants too
+        self.addressing: tuple[int, ...] = ()  # those of `read` that give an address
         self.written: tuple[int, ...] = ()
         self.copied: list[int] | None = None  # the registers that it reads, if it only moves values
         self.wgmma_registers: Sequence[int] = ()
@@ -207,6 +208,8 @@ class Op:
         base = innermost = operand.base if isinstance(operand, Address) else operand
         while isinstance(innermost, Sum):
             innermost = innermost.base
+        if isinstance(innermost, Register):
+            self.addressing += (self.symbols.register(innermost),)
         if isinstance(innermost, Register) and TYPES[innermost.type].itemsize == 4:
             narrow = self.source(base, "u32")
             return lambda warp: narrow(warp).astype(np.int64)

@@ -1,11 +1,9 @@
 """tcgen05.ld and st, their waits, and tcgen05.fence."""
 
 from collections.abc import Callable
-from typing import Any
 
 from blackwell_cts.arrays import Array
 from blackwell_cts.model.decode.op import Op, instruction
-from blackwell_cts.model.machine.async_result import AsyncResult
 from blackwell_cts.model.machine.program import Step
 from blackwell_cts.model.machine.warp import Warp
 from blackwell_cts.model.numerics.reductions import extreme_of_rows
@@ -27,15 +25,14 @@ def _fragment(op: Op, registers: int, address_at: int, packed: bool) -> tuple[Fr
 def ld(op: Op) -> Step:
     reduces, packed, type = bool(op.take("red")), bool(op.take("pack::16b")), op.type()
     registers = [op.symbols.register(item) for item in op.items(0) if isinstance(item, Register)]
+    op.written += tuple(registers)
     fragment, address = _fragment(op, len(registers), 2 if reduces else 1, packed)
     reduce, write_reduced = (_reduction(op, type), op.destination(op.items(1)[0], "b32")) if reduces else (None, None)
 
     def step(warp: Warp) -> None:
         values = fragment.load(warp, address(warp))
-        held: list[Any] = warp.registers
-        on_read = warp.tmem_loads[-1].note_use
         for row, index in enumerate(registers):
-            held[index] = AsyncResult(values[row], on_read)
+            warp.registers[index] = values[row]
         if reduce and write_reduced:
             write_reduced(warp, reduce(values))
 

@@ -35,10 +35,13 @@ class BarrierPhase:
 
     def obstacle(self, name: str, warps: list[Warp]) -> Obstacle:
         absent = [warp for warp in warps if warp.live and warp not in self.arrived]
-        if self.expected and len(self.arrived) + len(absent) < self.expected:
-            why = f"it needs {self.expected} warps, but {len(self.arrived)} are there and {len(absent)} more are running"
-            return Obstacle(f"{name} cannot complete: {why}", Blame.RESOURCE)
-        return Obstacle(f"{name} cannot complete: no arrival comes from {name_warps(absent)}", Blame.OTHER_WARPS, absent)
+        if not self.expected:
+            why = f"it lacks {name_warps(absent)}"
+        else:
+            why = f"{len(self.arrived)} of its {self.expected} warps are there"
+            if len(self.arrived) + len(absent) < self.expected:
+                return Obstacle(f"{name} cannot complete: {why}, and {len(absent)} others are alive", Blame.RESOURCE)
+        return Obstacle(f"{name} cannot complete: {why}", Blame.OTHER_WARPS, absent)
 
 
 class BlockBarriers:

@@ -10,6 +10,7 @@ from blackwell_cts.model.checks.access import Access
 from blackwell_cts.model.checks.ordering import Exports
 from blackwell_cts.model.machine.barriers import ClusterBarrier
 from blackwell_cts.model.machine.block import Block, Sm
+from blackwell_cts.model.machine.tmem_loads import TmemLoad
 from blackwell_cts.model.machine.warp import Flag, Warp
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Cluster:
         self.flags: dict[int, Flag] = {}  # by generic address, as its own blocks see them
         self.failed_cancels: list[Access] = []  # the responses to each try_cancel that failed
         self.postponed: dict[object, Callable[[], None]] = {}  # reports that depend on what happens later
+        self.stores_in_doubt: dict[Access, list[TmemLoad]] = {}  # to SMEM or TMEM, and whose values each holds
         self._in_flight: deque[Callable[[], None]] = deque()
 
     @property

@@ -47,6 +47,19 @@ Jump: TypeAlias = dict[int, int]  # the lanes that go to each instruction
 Step: TypeAlias = Callable[["Warp"], Jump | Iterator[Wait] | None]
 
 
+class Flow(NamedTuple):
+    """How values pass through an instruction, by register."""
+
+    registers: frozenset[int]  # all that it reads or writes; or all that its stretch does, if it starts one
+    written: tuple[int, ...]
+    guard: tuple[int, ...]
+    data: tuple[int, ...]  # what it computes with, or stores
+    others: tuple[int, ...]  # addresses, and the operands of an instruction that neither computes nor stores
+    computes: bool  # it only makes registers from registers
+    selects: bool  # it is a selp
+    stores: bool
+
+
 @dataclass(eq=False, slots=True)
 class Instruction:
     index: int
@@ -60,6 +73,7 @@ class Instruction:
     successors: list[int] | None  # where a branch can go
     origin: Site
     stretch: Callable[["Warp"], int] | None = None  # runs it and some that follow in a whole warp; gives the next
+    flow: Flow | None = None  # only in a kernel that has a tcgen05.ld
 
     @property
     def lines(self) -> tuple[tuple[str, int], ...]:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from blackwell_cts.model.machine.program import Blame, Obstacle, Wait
 from blackwell_cts.model.machine.warp import Warp
 
+_ADVICE = "Keep the sum of the warps' setmaxnreg counts within what they start with, by the launch bounds."
+
 
 class RegisterPool:
     """Counts are for each thread. The block has only what its warps start with, and a warp that exits returns none."""
@@ -28,7 +30,7 @@ class RegisterPool:
                 f"{warp.block} cannot give a warp {count - held} more registers a thread: {self._free} are free, and"
                 f" its {len(warp.block.warps)} warps started with {self._at_entry} each",
                 Blame.RESOURCE,
-                advice="Keep the sum of the warps' setmaxnreg counts within what they start with, by the launch bounds.",
+                advice=_ADVICE,
             )
 
         if count - held > self._free:

@@ -102,6 +102,9 @@ class Span:
     def record(self, access: Access, rows: Array | None = None) -> Access:
         """Check the access against earlier ones. `rows` is what an ordinary store is about to write."""
         for memory, which, indices in self.parts:
+            if self.warp.tmem_loads.holders or self.warp.cluster.stores_in_doubt:
+                shadow = memory.block.shared_shadow if memory.block else None
+                self.warp.tmem_loads.follow_through_memory(access, access.reads, shadow, indices, self.width)
             if memory.space not in _RACY:
                 continue
             if self._is_by_lane:

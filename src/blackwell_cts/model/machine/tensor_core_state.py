@@ -17,19 +17,6 @@ class WgmmaState:
     written_since_fence: dict[int, Instruction] = field(default_factory=dict)
 
 
-@dataclass(eq=False)
-class TmemLoad:
-    """A tcgen05.ld that has not been waited for."""
-
-    access: Access
-    is_used: bool = False  # an instruction has read its result
-    is_stored: bool = False  # and a tcgen05.st has followed
-
-    def note_use(self) -> None:
-        """The hardware waits for the load where its result is first used."""
-        self.is_used = True
-
-
 @dataclass
 class TensorCoreState:
     streams: dict[tuple[int, int], Stamp] = field(default_factory=dict)  # each (warp, lane)'s latest tcgen05 operation

@@ -12,6 +12,7 @@ from blackwell_cts.model.bit_fields import BitField
 from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Excuse, Unit
 from blackwell_cts.model.checks.shadow import Shadow
+from blackwell_cts.model.machine.tmem_loads import TmemLoad
 from blackwell_cts.model.machine.warp import Warp
 from blackwell_cts.model.numerics.flags import all_set
 
@@ -134,7 +135,9 @@ class TensorMemory:
             reached = f"lanes {lanes.min()} to {lanes.max()}, columns {low} to {high}"
             warp.fault("tmem-unallocated", f"reaches {reached} of tensor memory, of which {self.block} holds {holds}")
 
-    def record(self, access: Access, cells: Array, reads: bool, column_axis: int | None = None) -> None:
+    def record(
+        self, access: Access, cells: Array, reads: bool, column_axis: int | None = None, load: TmemLoad | None = None
+    ) -> None:
         """Check an access against earlier ones. If it `reads`, the cells must have been written.
 
         It is faster if the cells are a rectangle, with consecutive columns along `column_axis`.
@@ -142,16 +145,25 @@ class TensorMemory:
         if not cells.size:
             return
         runs, width = runs_of(cells, column_axis)
+        warp = access.warp
+        assert isinstance(warp, Warp)
+        if warp.tmem_loads.holders or warp.cluster.stores_in_doubt:
+            warp.tmem_loads.follow_through_memory(access, reads, self.shadow, runs, width)
         self.shadow.record(access, runs, width)
         if reads and not all_set(self._is_written.reshape(-1, width).take(runs, axis=0)):
-            written = self._is_written[cells]
-            unwritten = cells[~written]
-            is_partial_load = access.unit is Unit.TMEM_REGISTERS and written.any()
-            text = f"reads {self.shadow.name_cell(int(unwritten[0]))}, which nothing has written since it was allocated"
-            access.warp.report(causes.TMEM_PARTLY_UNWRITTEN if is_partial_load else causes.TMEM_UNWRITTEN, text)
-            if is_partial_load:
-                self.pool.cells[unwritten] = _POISON  # so that a result which depends on them is wrong
+            self._report_unwritten(warp, cells, load)
         (self._is_written if access.writes else self._was_read).reshape(-1, width)[runs] = True
+
+    def _report_unwritten(self, warp: Warp, cells: Array, load: TmemLoad | None) -> None:
+        unwritten = cells[~self._is_written[cells]]
+        text = f"reads {self.shadow.name_cell(int(unwritten[0]))}, which nothing has written since it was allocated"
+        if load and unwritten.size < cells.size:
+            warp.report(causes.TMEM_PARTLY_UNWRITTEN, text)
+            self.pool.cells[unwritten] = _POISON  # so that a result which depends on them is wrong
+        elif load and (excuse := load.excuse_if_unused(causes.UNUSED_LOAD_OF_UNWRITTEN)):
+            excuse.plead(warp, causes.TMEM_UNWRITTEN, text, warp.instruction)
+        else:
+            warp.report(causes.TMEM_UNWRITTEN, text)
 
     def excuse_if_unread(self, cells: Array) -> Excuse:
         return Excuse(causes.UNUSED_ROWS, (self, cells.tobytes()), lambda: not self._was_read[cells].any())

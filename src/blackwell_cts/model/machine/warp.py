@@ -21,7 +21,8 @@ from blackwell_cts.model.checks.timeline import Timeline
 from blackwell_cts.model.machine.async_groups import AsyncGroups
 from blackwell_cts.model.machine.lanes import ALL_LANES, WARP_SIZE, lane_bits, lane_flags, lane_list, lanes_by_value
 from blackwell_cts.model.machine.program import EXIT, Blame, Instruction, Obstacle, Wait
-from blackwell_cts.model.machine.tensor_core_state import TmemLoad, WgmmaState
+from blackwell_cts.model.machine.tensor_core_state import WgmmaState
+from blackwell_cts.model.machine.tmem_loads import FollowedLoads
 
 if TYPE_CHECKING:
     from blackwell_cts.model.machine.block import Block
@@ -80,7 +81,7 @@ class Warp:
         self.groups = AsyncGroups(self.timeline)
         self.wgmma = WgmmaState()
         self.stored_by: dict[int, int] = defaultdict(int)  # the lanes that have executed each st, by its index
-        self.tmem_loads: list[TmemLoad] = []
+        self.tmem_loads = FollowedLoads(self)
 
     def __str__(self) -> str:
         return self._name
@@ -158,13 +159,14 @@ class Warp:
     def _run_straight(self, start: int, lanes: int, stop: int) -> int:
         """Run up to the first branch or wait, or to where other lanes are. Returns the instructions that ran."""
         self._activate(lanes)
-        code, pc = self.code, start
+        code, pc, followed = self.code, start, self.tmem_loads.holders
         while pc != stop:
             self.instruction = instruction = code[pc]
             pc += 1
+            one_by_one = followed and self.tmem_loads.follow(instruction)
             if instruction.is_plain:
                 outcome = instruction.step(self)
-            elif instruction.stretch and lanes == ALL_LANES:
+            elif instruction.stretch and lanes == ALL_LANES and not one_by_one:
                 pc = instruction.stretch(self)
                 continue
             elif not (chosen := lanes & lane_bits(instruction.guard(self)) if instruction.guard else lanes):

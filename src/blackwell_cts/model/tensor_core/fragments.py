@@ -10,7 +10,7 @@ from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks import causes
 from blackwell_cts.model.checks.access import Access, Unit
 from blackwell_cts.model.machine.lanes import WARP_SIZE
-from blackwell_cts.model.machine.tensor_core_state import WARPGROUP, TmemLoad
+from blackwell_cts.model.machine.tensor_core_state import WARPGROUP
 from blackwell_cts.model.machine.tmem import LANES, cells_at, split_address
 from blackwell_cts.model.machine.warp import Warp
 
@@ -25,12 +25,10 @@ FRAGMENTS: dict[str, Callable[[Array, Array], tuple[Array, Array]]] = {
 
 
 def wait(warp: Warp, family: str) -> None:
-    """tcgen05.wait::ld or ::st. A store that has finished shows that the loads which were used before it have too."""
+    """tcgen05.wait::ld or ::st."""
+    if family == "ld":
+        warp.tmem_loads.before_wait()
     warp.groups.wait_all(family, warp.active)
-    for load in warp.tmem_loads:
-        if load.is_stored:
-            load.access.implied_end = warp.timeline.now
-    warp.tmem_loads = [load for load in warp.tmem_loads if family == "st" and not load.is_stored]
 
 
 class Fragment(NamedTuple):
@@ -48,8 +46,6 @@ class Fragment(NamedTuple):
 
     def store(self, warp: Warp, address: int, values: Array) -> None:
         cells = self._access(warp, address, "st")
-        for load in warp.tmem_loads:
-            load.is_stored = load.is_used
         warp.block.tmem.pool.write(cells, values.view(np.uint16).reshape(cells.shape) if self.packed else values)
 
     def _access(self, warp: Warp, address: int, family: str) -> Array:
@@ -65,10 +61,9 @@ class Fragment(NamedTuple):
         warp.block.tmem.check_held(warp, lanes, columns)
         access = Access.begin(warp, Unit.TMEM_REGISTERS, writes=family == "st")
         column_axis = 0 if self.shape == "32x32b" and not self.packed else None
-        warp.block.tmem.record(access, cells, family == "ld", column_axis)
+        load = warp.tmem_loads.begin(access) if family == "ld" else None
+        warp.block.tmem.record(access, cells, family == "ld", column_axis, load)
         warp.groups.add(family, warp.active, None, access)
-        if family == "ld":
-            warp.tmem_loads.append(TmemLoad(access))
         return cells
 
 

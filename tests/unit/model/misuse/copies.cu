@@ -188,6 +188,17 @@ TWINS(no_fence_after_writing_a_tensor_map) {
   *copy = {};  // it holds an address, which differs between runs
 }
 
+TWINS(store_of_a_cp_async_with_no_proxy_fence) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"(tile() + 8 * threadIdx.x), "l"(data + 1024));  // blamed
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  if (!BROKEN) fence_proxy_async_shared();
+  __syncthreads();
+  if (!is_first()) return;
+  tma_store(&map, coords(0, 0), tile());  // blamed
+  bulk_commit_group();
+  bulk_wait_group();
+}
+
 TWINS(cp_async_not_awaited) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(tile() + 4 * threadIdx.x), "l"(data));  // blamed
   asm volatile("cp.async.commit_group; cp.async.wait_group %0;" ::"n"(BROKEN) : "memory");

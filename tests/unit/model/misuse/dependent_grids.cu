@@ -59,3 +59,10 @@ TWINS(flag_in_place_of_the_grid_wait_not_acquired) {
   data[OUTPUT + thread()] = data[thread()];  // blamed
   wait_for_primary();
 }
+
+// What the primary only reads may be loaded in any way.
+TWINS(non_coherent_load_after_the_grid_wait) {
+  wait_for_primary();
+  const u32 produced = BROKEN ? __ldg(data + thread()) : data[thread()];  // blamed
+  data[OUTPUT + thread()] = produced + __ldg(data + INPUT + thread());
+}

@@ -191,6 +191,7 @@ TWINS(mma_over_a_load_not_awaited) {
   if (is_first()) multiply(base);
   finish_mma();
   tcgen05_wait_ld();
+  data[threadIdx.x] = r[0];
   release(base);
 }
 
@@ -323,24 +324,134 @@ TWINS(load_wider_than_what_was_stored) {
   release(base);
 }
 
-// Loads column 0, stores to column 8, and then lets an MMA overwrite column 0.
-DEVICE void store_then_hand_over(bool waits, bool stores_the_value) {
+// Loads columns 0 and 1, and lets an MMA overwrite them. `before` and `after` that hand-over get the values.
+template <typename Before, typename After>
+DEVICE void hand_over(Before before, After after) {
   const u32 base = prepare_mma(), own = tmem_warp_lanes(base);
-  store(own);
-  u32 r[1];
+  store(own, threadIdx.x), store(own + 1);
+  u32 r[2];
   tcgen05_ld(r, own);
-  if (waits) tcgen05_wait_ld();
-  store(own + 8, stores_the_value ? r[0] + 1 : 2);
+  if (!BROKEN) tcgen05_wait_ld();
+  before(r, own + 8);
   tcgen05_syncthreads();
   if (is_first()) multiply(base);
   finish_mma();
   tcgen05_wait_ld();
+  after(r, own + 8);
   release(base);
 }
 
-TWINS(finished_store_of_a_load_not_awaited) { store_then_hand_over(!BROKEN, true); }
+#define WITH_VALUES(...) [&](const u32* r, u32 spare) { __VA_ARGS__; }
 
-TWINS(finished_store_beside_a_load_not_awaited) { store_then_hand_over(!BROKEN, false); }
+DEVICE volatile u32& staged(u32 thread = threadIdx.x) { return shared().words[2048 + thread]; }
+
+TWINS(hand_over_after_a_store_to_tmem) {
+  hand_over(WITH_VALUES(store(spare, r[0] + r[1])), WITH_VALUES(data[threadIdx.x] = load(spare) + r[0]));
+}
+
+TWINS(hand_over_after_a_store_to_smem) {
+  hand_over(WITH_VALUES(staged() = 3 * r[0] + r[1]), WITH_VALUES(data[threadIdx.x] = staged()));
+}
+
+TWINS(hand_over_after_a_store_of_all_that_is_needed) { hand_over(WITH_VALUES(data[threadIdx.x] = r[0]), WITH_VALUES()); }
+
+TWINS(hand_over_after_a_store_of_something_else) {
+  const auto compute = [](u32 value) {
+    asm volatile("add.u32 %0, %0, 1;" : "+r"(value) : : "memory");
+    return value;
+  };
+  u32 sum;
+  hand_over(WITH_VALUES(sum = compute(r[0] + r[1]), store(spare), staged() = 2), WITH_VALUES(data[threadIdx.x] = sum));
+}
+
+TWINS(hand_over_after_a_store_of_half_the_values) {
+  hand_over(WITH_VALUES(data[threadIdx.x] = r[0]), WITH_VALUES(data[128 + threadIdx.x] = r[1]));
+}
+
+// Loads a column that only the mended kernel has written. `use` gets the value, and a spare column.
+template <typename Use>
+DEVICE void load_unwritten(Use use) {
+  const u32 base = prepare_mma(), own = tmem_warp_lanes(base);
+  if (!BROKEN) store(own + 16);
+  const u32 r[] = {load(own + 16)};
+  use(r, own + 8);
+  release(base);
+}
+
+// Takes a value to another warp through SMEM, and then through TMEM.
+DEVICE u32 passed_round(u32 value, u32 spare) {
+  staged() = 3 * value + 1;
+  __syncthreads();
+  store(spare, staged(threadIdx.x ^ 32));
+  return load(spare);
+}
+
+DEVICE u32 select(u32 first, u32 second, bool is_first) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; selp.b32 %0, %0, %1, p; }" : "+r"(first) : "r"(second), "r"(+is_first));
+  return first;
+}
+
+TWINS(unwritten_value_passed_round_and_dropped) {
+  load_unwritten(WITH_VALUES(data[128 + threadIdx.x] = select(passed_round(r[0], spare), 7, data[0])));
+}
+
+TWINS(unwritten_value_passed_round_and_kept_by_one_lane) {
+  load_unwritten(WITH_VALUES(data[128 + threadIdx.x] = select(passed_round(r[0], spare), 7, threadIdx.x == 5)));
+}
+
+TWINS(unwritten_value_in_a_long_computation) {
+  load_unwritten(WITH_VALUES(u32 x = r[0]; for (u32 i = 0; i < 8; ++i) x = x * x ^ i; data[threadIdx.x] = x));
+}
+
+TWINS(unwritten_value_decides_a_branch) { load_unwritten(WITH_VALUES(if (r[0] == 1) data[threadIdx.x] = 0)); }
+
+TWINS(unwritten_value_gives_an_address) { load_unwritten(WITH_VALUES(data[2 * threadIdx.x + r[0] % 2] = 0)); }
+
+TWINS(unwritten_value_feeds_an_mma) {
+  load_unwritten(WITH_VALUES(shared().words[threadIdx.x] = r[0], fence_proxy_async_shared(), tcgen05_syncthreads();
+                             if (is_first()) multiply(spare); finish_mma()));
+}
+
+// Nothing orders the broken load and the MMA, so either may come first.
+DEVICE void load_beside_an_mma(u32* data, bool is_used) {
+  const u32 base = prepare_mma(), own = tmem_warp_lanes(base);
+  store(own);
+  tcgen05_syncthreads();
+  if (is_first() && BROKEN) multiply(base);
+  const u32 value = warp_index() ? load(own) : 0;
+  if (!BROKEN) tcgen05_syncthreads();
+  if (is_first() && !BROKEN) multiply(base);
+  finish_mma();
+  data[128 + threadIdx.x] = select(value, 7, is_used);
+  release(base);
+}
+
+TWINS(value_loaded_beside_an_mma_and_dropped) { load_beside_an_mma(data, data[0]); }
+
+TWINS(value_loaded_beside_an_mma_and_kept) { load_beside_an_mma(data, data[1]); }
+
+TWINS(operand_copied_by_cp_async_with_no_proxy_fence) {
+  const u32 base = prepare_mma();
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(tile() + 16 * threadIdx.x), "l"(data) : "memory");  // blamed
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  if (!BROKEN) fence_proxy_async_shared();
+  __syncthreads();
+  if (is_first()) multiply(base);
+  finish_mma();
+  release(base);
+}
+
+TWINS(operand_copied_by_cp_async_and_not_awaited) {
+  const u32 base = prepare_mma();
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(tile() + 16 * threadIdx.x), "l"(data) : "memory");  // blamed
+  if (!BROKEN) asm volatile("cp.async.wait_all;" ::: "memory");
+  fence_proxy_async_shared();
+  __syncthreads();
+  if (is_first()) multiply(base);
+  finish_mma();
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  release(base);
+}
 
 TWINS(store_awaited_after_the_barrier) {
   const u32 base = allocate(), own = tmem_warp_lanes(base);
