@@ -90,3 +90,18 @@ def test_a_warning_that_a_gluon_author_can_mend_is_given_in_full_every_time():
         (text,) = launch_as("gluon", "no_fence_between_read_and_reload")
 
         assert "Call fence_async_shared()" in text
+
+
+@pytest.mark.filterwarnings("ignore::blackwell_cts.KernelWarning")
+@pytest.mark.parametrize("name", ["lanes_store_different_values", "warps_store_different_values"])
+def test_tritons_replicas_of_an_element_may_store_different_values_to_smem(name):
+    launch_as("triton", name)
+
+    with pytest.raises(KernelFault, match="enable_fp_fusion=False"):
+        launch_as("triton", name, strict=True)
+
+
+@pytest.mark.parametrize("name", ["read_another_warps_write", "overwrite_what_another_warp_reads"])
+def test_any_other_race_in_smem_is_a_fault_in_triton_too(name):
+    with pytest.raises(KernelFault, match="race"):
+        launch_as("triton", name)

@@ -61,7 +61,7 @@ def test_warps_and_blocks_that_wait_alike_share_a_line():
     _, *groups, _ = lines_of(consumers=129, grid=5)
 
     assert [group.partition(" the mbarrier")[0].partition(", at")[0] for group in groups] == [
-        "warp 4 of block 0 and of 4 more blocks waits for parity 0 of",
+        "warp 4 of block 0 and of 4 more blocks wait for parity 0 of",
         "warps 0 to 3 of block 0 and of 4 more blocks wait for parity 1 of",
         "warps 5 to 19 of block 0 and of 4 more blocks wait on barrier 0",
     ]

@@ -75,8 +75,8 @@ def test_every_kernel_and_every_kind_is_covered():
 
 
 def test_every_cause_is_covered():
-    in_test_map_fences = {causes.HOST_MAP_NOT_ACQUIRED, causes.COPIED_MAP_NOT_RELEASED}
-    covered = {twins.finds for twins in TWINS if isinstance(twins.finds, Cause)} | in_test_map_fences
+    in_other_files = {causes.HOST_MAP_NOT_ACQUIRED, causes.COPIED_MAP_NOT_RELEASED, causes.REPLICAS_DIFFER}
+    covered = {twins.finds for twins in TWINS if isinstance(twins.finds, Cause)} | in_other_files
 
     assert {cause for cause in vars(causes).values() if isinstance(cause, Cause)} == covered
 

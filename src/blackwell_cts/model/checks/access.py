@@ -97,6 +97,7 @@ class Access:
     footprint: Footprint | None = None  # None if the lanes act as one
     is_bulk_store: bool = False  # a bulk store's read of its source
     is_allocation: bool = False  # tcgen05.alloc's write of the address
+    has_replicas: bool = False  # a store to SMEM in a language that gives each element to several threads
     is_first_guess: bool = False  # a load whose value an atom.cas then compares with memory
     is_non_coherent: bool = False  # ld.global.nc or ldu, which takes the memory to be constant
     find_excuse: FindExcuse | None = None

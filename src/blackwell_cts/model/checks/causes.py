@@ -27,6 +27,9 @@ NON_COHERENT_LOAD = Cause(
 RACE_OF_LANES = Cause("race", "Lanes do not run in step, even with volatile: put __syncwarp() between the two.")
 RACE_PAST_A_SHUFFLE = Cause("race", "A shuffle or a vote orders no memory: put __syncwarp() between the two.")
 RACE_IN_ONE_STORE = Cause("race", "Let one lane store, give each its own address, or use an atomic.")
+REPLICAS_DIFFER = Cause(
+    "race", "Threads that hold one element may have rounded it differently: try enable_fp_fusion=False.", "Triton"
+)
 LANE_NOT_RELEASED = Cause(
     "race", "A lane signals only for itself: put __syncwarp() between the other lanes' accesses and its signal."
 )

@@ -62,10 +62,10 @@ _MENDABLE_IN = {
 
 def advice(cause: Cause, language: Language) -> str:
     own = _ADVICE_IN[language]
-    if text := own.get(cause) or own.get(cause.kind):
+    if text := own.get(cause) or (not comes_from_lowering(cause, language) and own.get(cause.kind)):
         return text.format(barrier=_BARRIER_IN[language])
     return cause.advice or ADVICE[cause.kind]
 
 
-def comes_from_lowering(warning: Cause, language: Language) -> bool:
-    return language != "cuda" and warning not in _MENDABLE_IN[language]
+def comes_from_lowering(cause: Cause, language: Language) -> bool:
+    return language != "cuda" and cause.is_warning and cause not in _MENDABLE_IN[language]

@@ -65,7 +65,7 @@ class FindingLog:
     """Two findings are the same if they have one cause and the same source lines, in either order."""
 
     def __init__(self, strict: bool, allow: Collection[str], language: Language) -> None:
-        self.strict, self._language = strict, language
+        self.strict, self.language = strict, language
         self.allowed: Counter[str] = Counter()  # how often each item of `allow` let a finding pass
         self._allowances = [Allowance(text) for text in sorted(allow)]
         self._seen: dict[object, Finding | Allowance] = {}  # by instructions, and by their lines
@@ -75,7 +75,7 @@ class FindingLog:
         self._stop: KernelFault | None = None  # the last
 
     def advice(self, cause: Cause) -> str:
-        return languages.advice(cause, self._language)
+        return languages.advice(cause, self.language)
 
     def in_its_turn(self, report: Callable[[], None]) -> Callable[[], None]:
         """Wraps a report that will be made later, so that its finding is listed as if it had been made now."""
@@ -132,7 +132,7 @@ class FindingLog:
 
     def warning_of_lowering(self) -> KernelWarning | None:
         """One line for all the warnings that the kernel's author cannot mend."""
-        kinds = {it.cause.kind: None for it in self._entries if languages.comes_from_lowering(it.cause, self._language)}
+        kinds = {it.cause.kind: None for it in self._entries if languages.comes_from_lowering(it.cause, self.language)}
         if not kinds:
             return None
         text = (
@@ -145,7 +145,7 @@ class FindingLog:
         """One for each other cause, which tells of its first finding and says where the others are."""
         by_cause: dict[Cause, list[tuple[Finding, str]]] = {}
         for _, finding, cause, place in self._entries:
-            if not languages.comes_from_lowering(cause, self._language):
+            if not languages.comes_from_lowering(cause, self.language):
                 by_cause.setdefault(cause, []).append((finding, place))
         warnings = []
         for cause, ((first, own), *others) in by_cause.items():

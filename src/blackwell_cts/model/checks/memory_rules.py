@@ -47,6 +47,12 @@ def cas_checks_its_first_guess(earlier: Access, later: Access) -> bool:
     return guess.is_first_guess and bool(update.strong and update.strong.updates)
 
 
+def store_the_same_elements(earlier: Access, later: Access) -> bool:
+    """Whether both are one instruction's stores of a tensor that Triton has replicated over a block's threads."""
+    is_one_store = later.has_replicas and earlier.instruction is later.instruction
+    return is_one_store and reach(earlier.warp, later.warp) is Scope.CTA
+
+
 def completion_is_a_proxy_fence(earlier: Access, later: Access) -> Verdict:
     """9.7.9.25.2 and 9.7.15.4, Async Proxy: an implicit fence follows an operation's completion."""
     return None if earlier.unit in GENERIC_PROXY else SAFE

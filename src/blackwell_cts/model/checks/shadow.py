@@ -99,6 +99,8 @@ class Shadow:
                 return None
         if cause and cause.kind == "race" and memory_rules.cas_checks_its_first_guess(earlier, later):
             return causes.PLAIN_LOAD_BEFORE_CAS
+        if cause and cause.kind == "race" and memory_rules.store_the_same_elements(earlier, later):
+            return causes.REPLICAS_DIFFER
         return cause
 
     def _report(self, cause: Cause, earlier: Access, later: Access, cells: lane_rules.Cells) -> None:

@@ -74,11 +74,15 @@ class Span:
 
     def store(self, rows: Array, strong: Strong | None = None) -> Access:
         """An ordinary store: check it against earlier accesses, and write. Several threads may store one value."""
-        access = self.record(Access.begin(self.warp, Unit.THREAD, True, strong), rows)
+        access = Access.begin(self.warp, Unit.THREAD, True, strong)
+        if self.count and self.warp.grid.findings.language != "cuda":
+            access.has_replicas = self.parts[0][0].space == "shared"
+        self.record(access, rows)
         self.write(rows)
         if access.footprint and not strong and self.count > 1 and self.read().tobytes() != rows.tobytes():
             lane = self.warp.lanes[(self.read() != rows).any(axis=1).argmax()]
-            self.warp.report(causes.RACE_IN_ONE_STORE, f"lane {lane} and another store different values to one address")
+            cause = causes.REPLICAS_DIFFER if access.has_replicas else causes.RACE_IN_ONE_STORE
+            self.warp.report(cause, f"lane {lane} and another store different values to one address")
         return access
 
     def begin_read(self, unit: Unit) -> Access:
