@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 from types import SimpleNamespace
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import torch
 import triton
@@ -26,12 +26,13 @@ class TensorsOnTheCpu(torch.overrides.TorchFunctionMode):
 def cuda_as_cpu(device):
     """Use it within `triton_on(device)`."""
     major, minor = triton.runtime.driver.active.get_device_capability()
-    properties = SimpleNamespace(major=major, minor=minor, multi_processor_count=device.info.sm_count)
     answers = {
-        "device_count": lambda: 1,
-        "get_device_capability": lambda device=None: (major, minor),
-        "get_device_name": lambda device=None, name=device.info.product: name,
-        "get_device_properties": lambda device=None: properties,
+        "current_device": 0,
+        "device_count": 1,
+        "get_device_capability": (major, minor),
+        "get_device_name": device.info.product,
+        "get_device_properties": SimpleNamespace(major=major, minor=minor, multi_processor_count=device.info.sm_count),
+        "synchronize": None,
     }
-    with patch.multiple(torch.cuda, **answers), TensorsOnTheCpu():
+    with patch.multiple(torch.cuda, **{name: Mock(return_value=it) for name, it in answers.items()}), TensorsOnTheCpu():
         yield

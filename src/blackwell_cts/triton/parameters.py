@@ -30,8 +30,8 @@ class Parameter:
         if self.type == "bf16":  # Triton's launcher truncates
             return np.array(self.value, np.float32).tobytes()[2:]
         if self.type.startswith("fp"):  # one of 8 bits can only be a numpy scalar already
-            return bytes(np.array(self.value, _FLOATS.get(self.type)).tobytes())
-        return (int(self.value or 0) % 256**size).to_bytes(size, "little")
+            return np.array(self.value, _FLOATS.get(self.type)).tobytes()
+        return (int(self.value or 0) % (1 << 8 * size)).to_bytes(size, "little")
 
 
 def parameters_of(
