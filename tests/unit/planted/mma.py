@@ -27,8 +27,8 @@ FAULTS = [
     fault(
         "a column after D is cleared",
         MMA,
-        "        tmem.pool.write(cells[enabled], result[enabled])\n",
-        "        tmem.pool.write(cells[enabled], result[enabled])\n"
+        " = result[enabled]\n",
+        " = result[enabled]\n"
         "        after = tmem.cells(warp, lanes[:, None], np.array([arguments.d + len(part.columns)]))\n"
         "        tmem.pool.write(after, np.zeros(after.shape, np.uint32))\n",
         "test_shapes.py::test_every_n[layout=D-n=24]",
@@ -142,8 +142,8 @@ FAULTS = [
     fault(
         "sums keep 13 bits, as Hopper's fp8 ones do",
         MMA,
-        "result[enabled])",
-        "result[enabled] & 0xFFFFFC00)",
+        "result[enabled]",
+        "result[enabled] & 0xFFFFFC00",
         "test_arithmetic.py::test_a_sum_is_as_accurate_as_its_type[kind=f8f6f4-d=f32-sparse=False]",
     ),
     fault(

@@ -63,7 +63,7 @@ class Strong(NamedTuple):
 class Footprint(NamedTuple):
     """Which lane reaches which bytes."""
 
-    starts: Array  # a generic address for each of the access's lanes
+    starts: Array  # a generic address for each of the access's lanes; for a run of cp.async, several times over
     width: int
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks.access import GENERIC_PROXY, Access
-from blackwell_cts.model.checks.shadow import Shadow
+from blackwell_cts.model.checks.shadow import Shadow, distinct_values
 
 _PAGE = 1 << 18  # bytes; a buffer starts on a page
 
@@ -23,16 +23,16 @@ class GlobalShadow:
     ) -> None:
         """As `Shadow.record`, for rows of the buffer at these addresses."""
         per_page = _PAGE // width
-        first = rows.item(0) // per_page
-        if len(buffer) <= _PAGE or rows.item(rows.argmin()) // per_page == rows.item(rows.argmax()) // per_page:
+        first, last = rows.item(rows.argmin()) // per_page, rows.item(rows.argmax()) // per_page
+        if first == last:
             self._page(buffer, first, access).record(
                 access, rows - first * per_page if first else rows, width, unchanged
             )
             return
         pages = rows // per_page
-        for page in set(pages.tolist()):
+        for page in distinct_values(pages):
             shadow, here = self._page(buffer, page, access), pages == page
-            shadow.record(access, rows[here] % per_page, width, unchanged and _rows(unchanged, here))
+            shadow.record(access, rows[here] - page * per_page, width, unchanged and _rows(unchanged, here))
 
     def accesses(self, address: int, size: int) -> list[Access]:
         """The running grid's recent ones to some bytes."""

@@ -41,7 +41,8 @@ def _lanes_must_synchronise(earlier: Access, later: Access, cells: Cells) -> Ver
     first, second, knows = _touching(earlier, cells()), _touching(later, cells()), order.knows(time, level)
     if earlier.footprint and later.footprint:
         overlaps = _overlaps(later, earlier) & first & second[:, None]
-        has_stored_it_all = earlier.writes and earlier.footprint.width >= later.footprint.width
+        has_one_address = len(later.footprint.starts) == later.lanes.bit_count()
+        has_stored_it_all = earlier.writes and has_one_address and earlier.footprint.width >= later.footprint.width
         if has_stored_it_all and (later.writes or not earlier.strong or not earlier.strong.updates):
             overlaps[overlaps.diagonal()] = False  # a lane that stored there too has what the others stored
         is_ordered = not (overlaps & ~knows).any()
@@ -109,9 +110,10 @@ def _lanes_share_bytes(access: Access) -> bool:
 
 
 def _starts(footprint: Footprint, lanes: int) -> Array:
-    """Each lane's address. Those that take no part are given one far from any memory."""
-    starts = np.full(32, -(1 << 62), np.int64)
-    starts[flags(lanes)] = footprint.starts
+    """Rows with an address for each lane. Those that take no part are given one far from any memory."""
+    active = footprint.starts.reshape(-1, lanes.bit_count())
+    starts = np.full((len(active), 32), -(1 << 62), np.int64)
+    starts[:, flags(lanes)] = active
     return starts
 
 
@@ -121,13 +123,13 @@ def _touching(access: Access, cells: Array) -> Array:
         return flags(access.lanes)
     starts = _starts(access.footprint, access.lanes)
     touches: Array = np.searchsorted(cells, starts) < np.searchsorted(cells, starts + access.footprint.width)
-    return touches
+    return np.asarray(touches.any(axis=0))
 
 
 def _overlaps(first: Access, second: Access) -> Array:
     """For each lane of the first and each of the second, whether they share a byte."""
     assert first.footprint
     assert second.footprint
-    distances = _starts(second.footprint, second.lanes) - _starts(first.footprint, first.lanes)[:, None]
+    distances = _starts(second.footprint, second.lanes) - _starts(first.footprint, first.lanes)[..., None, None]
     overlaps: Array = (distances < first.footprint.width) & (-distances < second.footprint.width)
-    return overlaps
+    return np.asarray(overlaps.any(axis=(0, 2)))

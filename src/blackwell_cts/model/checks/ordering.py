@@ -67,7 +67,10 @@ class Clock:
 
     def knows(self, stamp: Stamp | None, view: int = EXECUTED) -> bool:
         """Whether an event of the holder's cluster is ordered before it. One without a stamp has not happened yet."""
-        return stamp is not None and self.time_of(stamp.agent, view) >= stamp.time
+        try:
+            return stamp is not None and self.times.item(view, stamp[0]) >= stamp[1]
+        except IndexError:
+            return False
 
     def time_of(self, agent: int, view: int = EXECUTED) -> int:
         try:
@@ -82,10 +85,11 @@ class Clock:
 
     def join(self, other: "Clock", views: slice | None = None) -> None:
         """Learn all that `other` knows, or only some views of its own cluster."""
-        agents = other.times.shape[1]
-        self._widen(agents)
-        mine = self.times[views or slice(None), :agents]
-        np.maximum(mine, other.times[views] if views else other.times, out=mine)
+        mine, theirs = self.times, other.times
+        if views or mine.size != theirs.size:
+            self._widen(theirs.shape[1])
+            mine, theirs = self.times[views or slice(None), : theirs.shape[1]], theirs[views or slice(None)]
+        np.maximum(mine, theirs, out=mine)
         if other.far and other.far is not self.far and not views:
             self.far = self.far | {view: releases | self.far_in(view) for view, releases in other.far.items()}
 

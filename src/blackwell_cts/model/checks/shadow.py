@@ -40,7 +40,7 @@ class Shadow:
             self._compact()
         table = self._table(width)
         before = table.take(rows, axis=0)
-        distinct = _distinct(before.ravel())
+        distinct = distinct_values(before.ravel())
         needs_a_value = self.space == "shared" and access.reads
         if distinct == {0} and not needs_a_value:  # most cells are reached only once
             table[rows] = len(self.histories)
@@ -134,7 +134,7 @@ class Shadow:
         self.successor = np.zeros(max(_FIRST_COMPACTION, 2 * len(self.histories)), np.int32)
 
 
-def _distinct(indices: Array) -> set[int]:
+def distinct_values(indices: Array) -> set[int]:
     raw = indices.tobytes()
     if raw.startswith(raw[indices.itemsize :]):  # each is the same as the next
         return {indices.item(0)}

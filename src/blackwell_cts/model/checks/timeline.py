@@ -77,7 +77,8 @@ class Timeline:
         return released
 
     def acquire(self, released: Clock, lanes: int, semantics: Semantics = BARRIER, reach: Scope = Scope.CTA) -> None:
-        self._leave_behind(self.live & ~lanes)
+        left_out = self.live & ~lanes
+        self._leave_behind(left_out)
         acquires = semantics.acquires and semantics.scope >= reach
         self.clock.join(released, None if acquires else ordering.RELAXED_VIEWS)
         if not acquires:
@@ -85,7 +86,7 @@ class Timeline:
             if reach is Scope.GPU:
                 self.clock.add_far(ordering.OBSERVED, released.far_in(ordering.VISIBLE))
         view, level = (ordering.VISIBLE, SYNCHRONISED) if acquires else (ordering.EXECUTED, CONVERGED)
-        self.lane_order.acquire(lanes, released.time_of(self.now.agent, view), level, not self.live & ~lanes)
+        self.lane_order.acquire(lanes, released.time_of(self.now.agent, view), level, not left_out)
 
     def _leave_behind(self, lanes: int) -> None:
         """All but these lanes are about to acquire something."""

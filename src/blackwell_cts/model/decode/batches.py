@@ -30,8 +30,25 @@ def mark_stretches(ops: list[Op], code: list[Instruction]) -> list[range]:
     return stretches
 
 
+def mark_runs_of_copies(ops: list[Op], code: list[Instruction]) -> None:
+    """Find the cp.async that only arithmetic parts from the next. No finding could tell the two apart."""
+    targets, latest = _branch_targets(ops), None
+    for index, op in enumerate(ops):
+        is_copy = op.name in ("cp.async.ca", "cp.async.cg") and op.guard is None
+        if index in targets or not (is_copy or (op.is_lanewise and op.guard is None)):
+            latest = None
+        if is_copy:
+            if latest is not None and (ops[latest].opcode, ops[latest].operands[2]) == (op.opcode, op.operands[2]):
+                ops[latest].is_continued = code[latest].lines == code[index].lines
+            latest = index
+
+
+def _branch_targets(ops: list[Op]) -> set[int]:
+    return {target for op in ops if op.successors for target in op.successors}
+
+
 def _stretches(ops: list[Op]) -> Iterator[range]:
-    targets, start = {target for op in ops if op.successors for target in op.successors}, 0
+    targets, start = _branch_targets(ops), 0
     for index, op in enumerate(ops):  # the last is an exit
         fits = op.is_lanewise and op.guard is None and all(type(it) in (Register, Immediate) for it in op.operands)
         if not fits or index in targets:

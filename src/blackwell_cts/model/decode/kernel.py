@@ -3,7 +3,7 @@
 import functools
 
 from blackwell_cts.errors import UnsupportedInstruction
-from blackwell_cts.model.decode.batches import mark_stretches
+from blackwell_cts.model.decode.batches import mark_runs_of_copies, mark_stretches
 from blackwell_cts.model.decode.data_flow import DataFlow, flow_of
 from blackwell_cts.model.decode.inlining import FlatKernel
 from blackwell_cts.model.decode.op import DECODERS, Op
@@ -22,6 +22,7 @@ def decode_kernel(kernel: FlatKernel, sources: Sources, registers_at_entry: int 
     for op, instruction in zip(ops, code, strict=True):
         if written := watched and sorted(watched.intersection(op.written)):
             instruction.step = wgmma_registers.watched(instruction.step, written, op.copied)
+    mark_runs_of_copies(ops, code)
     # A wgmma's findings name the instruction that uses its register.
     stretches = [] if watched else mark_stretches(ops, code)
     if any(op.name == "tcgen05.ld" for op in ops):

@@ -98,6 +98,7 @@ class Op:
         self.is_aligned = False
         self.needs_every_lane = False
         self.is_lanewise = False  # its step only computes each lane from the same lane, of however many
+        self.is_continued = False  # it is a cp.async, and another of the same source line is sure to follow
         self.successors: list[int] | None = None  # where a branch can go
         self.missing: tuple[str, ...] = ()  # the modifiers of which it needed one, and had none
         self.read: tuple[int, ...] = ()  # registers, those that hold constants too

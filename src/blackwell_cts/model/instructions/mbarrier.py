@@ -7,7 +7,7 @@ import numpy as np
 from blackwell_cts.model.checks.ordering import Scope
 from blackwell_cts.model.decode.op import Op, instruction
 from blackwell_cts.model.decode.operands import take_semantics, take_space
-from blackwell_cts.model.machine.lanes import WARP_SIZE, lane_bits, lane_flags, lane_list
+from blackwell_cts.model.machine.lanes import WARP_SIZE, lane_flags, lane_list, lanes_by_value
 from blackwell_cts.model.machine.mbarrier import MAX_COUNT, LanesOf, MBarrier, locate_mbarrier, named_mbarriers
 from blackwell_cts.model.machine.program import Step, Wait
 from blackwell_cts.model.machine.warp import Warp
@@ -108,7 +108,7 @@ def wait(op: Op) -> Step:
     parity_bit = 1 if by_parity else 1 << _PHASE_BIT
 
     def odd_lanes(warp: Warp) -> int:
-        return lane_bits((phase(warp) & parity_bit).astype(bool))
+        return sum(lanes for value, lanes in lanes_by_value(phase(warp), warp.active).items() if value & parity_bit)
 
     def step(warp: Warp) -> Iterator[Wait]:
         passed = yield from warp.block.mbarriers.poll(warp, barriers, odd_lanes, semantics)

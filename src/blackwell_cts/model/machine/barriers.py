@@ -1,5 +1,6 @@
 """A block's named barriers, and the cluster barrier. Both count warps, not threads."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from blackwell_cts.model.machine.program import Blame, Obstacle, Wait
 from blackwell_cts.model.machine.warp import Warp
 
 _NAMED_BARRIERS = 16
+_LIVE_LANES = operator.attrgetter("live")
 
 
 @dataclass(eq=False)
@@ -29,7 +31,7 @@ class BarrierPhase:
 
     def settle(self, warps: list[Warp]) -> None:
         if self.expected is None:
-            self.is_over = all(warp in self.arrived or not warp.live for warp in warps)
+            self.is_over = not any(map(_LIVE_LANES, set(warps).difference(self.arrived)))
         else:
             self.is_over = len(self.arrived) >= self.expected
 

@@ -72,10 +72,14 @@ class Cluster:
         for warp in warps:
             if warp.live:
                 moved |= warp.run(turn)
-        if self._in_flight and (not moved or any(warp.runnable for warp in warps)):
+        is_any_runnable = any(warp.runnable for warp in warps)
+        if not self._in_flight or (moved and not is_any_runnable):
+            return moved
+        progress = self.grid.progress
+        self._in_flight.popleft()()
+        while self._in_flight and not is_any_runnable and self.grid.progress == progress:  # no wait can have ended
             self._in_flight.popleft()()
-            return True
-        return moved
+        return True
 
     def blocks_in(self, warp: Warp, mask: int) -> list[Block]:
         if mask >> len(self.blocks):

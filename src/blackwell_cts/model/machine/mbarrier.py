@@ -1,5 +1,6 @@
 """An mbarrier: its counts, its phases, and what each phase orders."""
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, TypeAlias
@@ -22,11 +23,15 @@ if TYPE_CHECKING:
 _SIZE = 8
 MAX_COUNT = (1 << 20) - 1
 _CONTENTS = b"mbarrier"  # what its eight bytes hold, so that overwriting them shows
+_PHASE_OF = operator.attrgetter("phase")
 
 
 def locate_mbarrier(warp: Warp, space: str, address: int) -> tuple["Block", int]:
     """The block that an mbarrier's address is in, and the offset there."""
-    return find_shared(warp, space, address, _SIZE, _SIZE)
+    places = warp.block.mbarriers.places
+    if not (place := places.get((space, address))):
+        place = places[space, address] = find_shared(warp, space, address, _SIZE, _SIZE)
+    return place
 
 
 class MBarrier:
@@ -48,8 +53,8 @@ class MBarrier:
         self._absorbed: Clock | None = None  # the latest release
         self._scoped: Clock | None = None  # what other blocks' threads released here at .cluster scope
         self._scoped_completed: Clock | None = None
-        self._causes: list[dict[int, int]] = [{}, {}, {}]  # the events that made up this phase and the two before
-        self._waits: dict[Warp, Access] = {}  # that returned true during this phase
+        self._causes: list[dict[int, Stamp]] = [{}, {}, {}]  # by agent, what made up this phase and the two before
+        self._waits: dict[Warp, tuple[Stamp, Instruction]] = {}  # that returned true during this phase
         self._signals: list[Warp] = []  # who made each arrival and each copy of this phase
         self._signals_before: list[Warp] = []  # and of the last
         self._expected_bytes = 0  # in this phase
@@ -107,9 +112,10 @@ class MBarrier:
         return barrier
 
     def invalidate(self, warp: Warp) -> None:
-        for wait in self._waits.values():
-            if not warp.timeline.clock.knows(wait.finished):
-                warp.fault("uninitialised-barrier", f"invalidates {self}, but nothing orders that after the\n{wait}")
+        for waiter, (when, wait) in self._waits.items():
+            if not warp.timeline.clock.knows(when):
+                text = f"invalidates {self}, but nothing orders that after the\nwait by {waiter} at {wait}"
+                warp.fault("uninitialised-barrier", text)
         self.block.shared.data[self.offset : self.offset + _SIZE] = 0
 
     def expect_bytes(self, warp: Warp, size: int) -> None:
@@ -166,36 +172,32 @@ class MBarrier:
 
         warp.cluster.defer(warp, complete)
 
-    def passing_lanes(self, lanes: int, odd: int) -> int:
-        """Those of some lanes whose phase has completed, given the lanes that wait for an odd one."""
-        return lanes & (~odd if self.phase & 1 else odd)
-
     def observe(self, warp: Warp, lanes: int, semantics: Semantics) -> None:
         """A wait has returned true in these lanes."""
         clock = warp.timeline.clock
-        if not all(clock.time_of(agent) >= time for agent, time in self._causes[2].items()):
+        if not all(map(clock.knows, self._causes[2].values())):
             text = f"waits on {self}, but could have come before phase {self.phase - 2} completed, and passed too early"
             warp.report(causes.PHASE_RACE, text)
         warp.timeline.acquire(self._completed, lanes, semantics)
         if self._scoped_completed:
             warp.timeline.acquire(self._scoped_completed, lanes, semantics, Scope.CLUSTER)
-        self._waits[warp] = Access.begin(warp, Unit.THREAD, writes=False)
+        self._waits[warp] = warp.timeline.now, warp.instruction
 
     def _absorb(self, warp: Warp, released: Clock, cause: Stamp) -> None:
         self._signals.append(warp)
         if released is not self._absorbed:  # the lanes of a warp all release the same
             self._clock.join(released)
             self._absorbed = released
-        self._causes[0][cause.agent] = cause.time
+        self._causes[0][cause.agent] = cause
         self.block.cluster.grid.progress += 1
 
     def _complete_phase_if_done(self, warp: Warp) -> None:
         if self.pending or self.pending_bytes:
             return
-        for wait in self._waits.values():
-            if not self._clock.knows(wait.finished):
+        for waiter, (when, wait) in self._waits.items():
+            if not self._clock.knows(when):
                 text = f"waits on {self}, which could complete again before this wait, and so hang it. That phase ends"
-                wait.warp.report(causes.PHASE_RACE, f"{text} with\n{warp} at {warp.instruction}", wait.instruction)
+                waiter.report(causes.PHASE_RACE, f"{text} with\n{warp} at {warp.instruction}", wait)
         self._clock.learn(self.end_of_phase, ordering.EXECUTED, ordering.VISIBLE)
         self._completed = self._clock.copy()
         self._scoped_completed = self._scoped and self._scoped.copy()
@@ -211,10 +213,12 @@ LanesOf: TypeAlias = dict[MBarrier, int]  # the lanes that name each mbarrier
 
 def named_mbarriers(warp: Warp, space: str, addresses: Array) -> LanesOf:
     """The mbarriers that the active lanes name, given every lane's address."""
-    lanes_at = lanes_by_value(addresses, warp.active)
-    found = {MBarrier.at(warp, *locate_mbarrier(warp, space, at)): lanes for at, lanes in lanes_at.items()}
-    for barrier in found:
-        barrier.block.note_smem_access(warp, Access.begin(warp, Unit.THREAD, writes=True))
+    found = {}
+    for address, lanes in lanes_by_value(addresses, warp.active).items():
+        block, offset = locate_mbarrier(warp, space, address)
+        found[MBarrier.at(warp, block, offset)] = lanes
+        if block is not warp.block:
+            block.note_smem_access(warp, Access.begin(warp, Unit.THREAD, writes=True))
     return found
 
 
@@ -223,6 +227,7 @@ class MBarriers:
 
     def __init__(self) -> None:
         self.at_offset: dict[int, MBarrier] = {}
+        self.places: dict[tuple[str, int], tuple[Block, int]] = {}  # of those that its warps have named, by address
         self._failed_polls: dict[Warp, dict[Instruction, MBarrier]] = defaultdict(dict)  # since the last that passed
 
     def is_polling(self, warp: Warp) -> bool:
@@ -240,28 +245,11 @@ class MBarriers:
         The first failure is returned, so that code which ignores it is found out. A second parks the lanes.
         """
         named, odd = find(warp), read_odd_lanes(warp)
-        first, first_lanes = next(iter(named.items()))
-        if any(barrier.block is not warp.block for barrier in named):
-            warp.fault("illegal-barrier", "waits on another block's mbarrier")
-
-        def passing() -> int:
-            return sum(barrier.passing_lanes(lanes, odd) for barrier, lanes in named.items())
-
-        def describe() -> str:
-            parity = odd >> lane_list(first_lanes)[0] & 1
-            return f"for parity {parity} of the mbarrier at {first.offset:#x} ({first.state})"
-
-        failed = self._failed_polls[warp]
-        if warp.instruction in failed and not passing():
-            watched = {barrier: barrier.phase for barrier in (*named, *failed.values())}
-            yield Wait(
-                lambda: any(barrier.phase != phase for barrier, phase in watched.items()),
-                describe,
-                first.obstacle,
-                is_poll=True,
-            )
+        first, passed, failed = next(iter(named)), _passing_lanes(warp, named, odd), self._failed_polls[warp]
+        if not passed and warp.instruction in failed:
+            yield _until_a_phase_ends({*named, *failed.values()}, first, odd >> lane_list(named[first])[0] & 1)
             named = find(warp)
-        passed = passing()
+            passed = _passing_lanes(warp, named, odd)
         for barrier, lanes in named.items():
             if observers := lanes & passed:
                 barrier.observe(warp, observers, semantics)
@@ -270,3 +258,23 @@ class MBarriers:
         else:
             failed[warp.instruction] = first
         return passed
+
+
+def _passing_lanes(warp: Warp, named: LanesOf, odd: int) -> int:
+    """The lanes whose phase has completed, given those that wait for an odd one."""
+    passing = 0
+    for barrier, lanes in named.items():
+        if barrier.block is not warp.block:
+            warp.fault("illegal-barrier", "waits on another block's mbarrier")
+        passing |= lanes & (~odd if barrier.phase & 1 else odd)
+    return passing
+
+
+def _until_a_phase_ends(watched: set[MBarrier], first: MBarrier, parity: int) -> Wait:
+    phases = sum(map(_PHASE_OF, watched))
+    return Wait(
+        lambda: sum(map(_PHASE_OF, watched)) != phases,
+        lambda: f"for parity {parity} of the mbarrier at {first.offset:#x} ({first.state})",
+        first.obstacle,
+        is_poll=True,
+    )

@@ -27,10 +27,15 @@ _RACY = ("shared", "global")  # the spaces that several threads can write
 class Span:
     """`width` aligned bytes at each of some addresses, all of which have been checked to exist."""
 
-    def __init__(self, warp: Warp, space: str, addresses: Array, width: int, used: Array | None = None) -> None:
-        """`space` is as PTX spells it, or "" for generic addresses. `used` is how many of each `width` must exist."""
+    def __init__(
+        self, warp: Warp, space: str, addresses: Array, width: int, used: Array | None = None, is_by_lane: bool = False
+    ) -> None:
+        """`space` is as PTX spells it, or "" for generic addresses. `used` is how many of each `width` must exist.
+
+        If it `is_by_lane`, the addresses are one for each active lane, once or several times over.
+        """
         self.warp, self.width, self.count = warp, width, len(addresses)
-        self._is_by_lane = False
+        self._is_by_lane = is_by_lane
         self._addresses = remaining = addresses.astype(np.int64, copy=False)
         self.parts: list[
             tuple[Memory, Array | slice, Array]
@@ -62,9 +67,7 @@ class Span:
     @staticmethod
     def of_lanes(warp: Warp, space: str, addresses: Array, width: int) -> "Span":
         """What each active lane reaches by itself, given every lane's address."""
-        span = Span(warp, space, warp.pick(addresses), width)
-        span._is_by_lane = True
-        return span
+        return Span(warp, space, warp.pick(addresses), width, is_by_lane=True)
 
     def load(self, begin: Callable[[Warp], Access] | None = None) -> Array:
         """An ordinary load: check it against earlier accesses, and read. `begin` makes the access, if it is special."""

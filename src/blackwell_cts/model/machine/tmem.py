@@ -37,6 +37,16 @@ def cells_at(lanes: Array, columns: Array) -> Array:
     return cells
 
 
+def rectangle(lanes: Array, first: int, count: int) -> Array:
+    """The cells of consecutive columns, with a row for each lane. A loop of MMAs asks for the same ones."""
+    return _rectangle(lanes.astype(np.int64, copy=False).tobytes(), first, count)
+
+
+@functools.lru_cache(maxsize=32)
+def _rectangle(lanes: bytes, first: int, count: int) -> Array:
+    return cells_at(np.frombuffer(lanes, np.int64)[:, None], np.arange(first, first + count))
+
+
 def runs_of(cells: Array, column_axis: int | None) -> tuple[Array, int]:
     """Cells as aligned runs of consecutive columns: the index of each, and their one width."""
     if column_axis is None:
@@ -59,6 +69,10 @@ class TensorMemoryPool:
 
     def write(self, cells: Array, values: Array) -> None:
         self.cells[cells] = values
+
+    def columns(self, first: int, count: int) -> Array:
+        """A view with a row for each lane, which is much faster to index than the cells are."""
+        return self.cells.reshape(LANES, COLUMNS)[:, first : first + count]
 
 
 @dataclass(frozen=True)
@@ -97,7 +111,7 @@ class TensorMemory:
     def allocate(self, warp: Warp, first: int, size: int) -> None:
         self.allocations[first] = Allocation(range(first, first + size), Access.begin(warp, Unit.THREAD, writes=True))
         self.last_size = size
-        self.block.leave_stale(self.pool.cells.reshape(LANES, COLUMNS)[:, first : first + size])
+        self.block.leave_stale(self.pool.columns(first, size))
         self._is_written.reshape(LANES, COLUMNS)[:, first : first + size] = False
         self.shadow.forget(*runs_of(self.cells_of(self.allocations[first]), 1))
 

@@ -29,12 +29,13 @@ if TYPE_CHECKING:
     from blackwell_cts.model.machine.cluster import Cluster
     from blackwell_cts.model.machine.grid import Grid
     from blackwell_cts.model.machine.memory import Memory
+    from blackwell_cts.model.machine.span import Span
 
 _STARVED_TURNS = 8  # in a row with diverged lanes, after which the earliest lanes pause
 _RELIEF_TURN = 1000  # instructions that the other lanes then run
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Parked:
     """Lanes that are blocked in an instruction."""
 
@@ -79,8 +80,10 @@ class Warp:
 
         self.timeline = Timeline(self.cluster.new_agent(), lanes, self.exports)
         self.groups = AsyncGroups(self.timeline)
+        self.gathered_copies: list[tuple[Array, Array, Array]] = []  # by a run of cp.async, for its last to start
         self.wgmma = WgmmaState()
         self.stored_by: dict[int, int] = defaultdict(int)  # the lanes that have executed each st, by its index
+        self.operand_spans: dict[Hashable, Span] = {}  # of the matrices in SMEM that its MMAs have named
         self.tmem_loads = FollowedLoads(self)
 
     def __str__(self) -> str:

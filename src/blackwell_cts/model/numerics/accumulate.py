@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from blackwell_cts.arrays import Array
-from blackwell_cts.model.numerics.flags import all_set, any_set
+from blackwell_cts.model.numerics.flags import any_set
 from blackwell_cts.model.numerics.floats import F16, F32, F64, FLOATS
+from blackwell_cts.model.numerics.moderate_sums import ADDEND_RANGE, FACTOR_RANGE, Moderate, sum_in_units
 from blackwell_cts.model.numerics.types import TYPES
 
 FRACTION_BITS = 25
@@ -65,6 +66,8 @@ def multiply_accumulate(
     """`a @ b.T + c / 2**c_shift`, as (M, N) uint32 cells of `result`: "f32", "f16" (in the low half) or "s32"."""
     if result == "s32":
         return _integer_cells(a, b, c, saturate)
+    if (cells := _moderate_cells(a, b, c, result, c_shift, fraction_bits)) is not None:
+        return cells
     if c is None:
         addend = _Terms(np.zeros((1, 1)), np.full((1, 1), _NO_EXPONENT, np.int16))
     else:
@@ -78,8 +81,6 @@ def multiply_accumulate(
         x, y, addend = x.finite(), y.finite(), addend.finite()
     if a.scales is not None and a.scales.shape[1] > 1:
         total = _sum_of_groups(a, b, x.values, y.values, addend)
-    elif _nothing_is_cut(x, y, addend, fraction_bits):
-        total = x.values @ y.values.T + addend.values
     else:
         total = _sum_of_products(x, y, addend, fraction_bits)
     if special is not None:
@@ -87,10 +88,49 @@ def multiply_accumulate(
     return _f16_cells(total) if result == "f16" else _f32_cells(total, min(fraction_bits, F32.fraction_bits))
 
 
-def _values(codes: Array, name: str) -> Array:
+def _moderate_cells(a: Factor, b: Factor, c: Array | None, result: str, c_shift: int, bits: int) -> Array | None:
+    """The result by `moderate_sums`, if that can give it."""
+    if not ((x := _moderate_factor(a)) and (y := _moderate_factor(b))):
+        return None
+    addend = None
+    if c is not None and not (addend := _moderate(c, result, ADDEND_RANGE, 2.0**-c_shift if c_shift else None)):
+        return None
+    units, per_one = sum_in_units(x, y, addend, bits)
+    if result == "f16":
+        return _f16_cells(units / per_one)
+    values = _cut(units, min(bits, F32.fraction_bits)).astype(np.float32)
+    values /= per_one
+    values += np.float32(0)  # makes every zero positive
+    return values.view(np.uint32)
+
+
+def _moderate_factor(factor: Factor) -> Moderate | None:
+    scales = None
+    if factor.scales is not None:
+        if factor.scales.shape[1] > 1 or factor.scale_format != "ue8m0":
+            return None
+        scales = _values(factor.scales, factor.scale_format, np.float32)
+    terms = _moderate(_present_codes(factor), factor.format, FACTOR_RANGE, scales)
+    return terms._replace(values=-terms.values) if terms and factor.negate else terms
+
+
+def _moderate(codes: Array, name: str, limit: int, scales: Array | float | None) -> Moderate | None:
+    values, least = _values(codes, name, np.float32), FLOATS[name].min_exponent
+    if least < -limit:  # so a subnormal is not moderate
+        terms = Moderate.of(values, limit, None)
+        return terms if scales is None or not terms else Moderate.of(values * scales, limit, None)
+    smallest_normal = np.array(2.0**least, np.float32)
+    if scales is not None:
+        values, smallest_normal = values * scales, np.asarray(smallest_normal * scales)
+    return Moderate.of(values, limit, smallest_normal)
+
+
+def _values(codes: Array, name: str, dtype: type = np.float64) -> Array:
     format = FLOATS[name]
-    masked: Array = codes.astype(f"u{format.dtype.itemsize}", copy=False) & format.mask
-    return masked.view(format.dtype).astype(np.float64)
+    codes = codes.astype(f"u{format.dtype.itemsize}", copy=False)
+    if format.mask.bit_count() < 8 * codes.itemsize:
+        codes = codes & format.mask
+    return codes.view(format.dtype).astype(dtype, copy=False)
 
 
 def _decode(codes: Array, name: str) -> _Terms:
@@ -133,24 +173,6 @@ def _ieee_sum(x: Array, y: Array, addend: Array, present: Array | None) -> Array
     return total
 
 
-def _nothing_is_cut(x: _Terms, y: _Terms, addend: _Terms, fraction_bits: int) -> bool:
-    """Whether every term is a multiple of the coarsest unit that any element of the result could have."""
-    largest = max(int(x.exponents.max()) + int(y.exponents.max()), int(addend.exponents.max()))
-    unit = 2.0 ** (max(largest, LEAST_ALIGNMENT) - fraction_bits)
-    if _lowest_bit(x.values) * _lowest_bit(y.values) < unit:
-        return False
-    units = addend.values * (1 / unit)
-    return all_set(units == np.trunc(units))
-
-
-def _lowest_bit(values: Array) -> float:
-    """The largest power of two that divides them all."""
-    magnitudes = np.abs(values[values != 0])
-    words = magnitudes.view(np.int64)
-    without_lowest_bit = np.where(words << 64 - F64.fraction_bits, (words & (words - 1)).view(np.float64), 0.0)
-    return float((magnitudes - without_lowest_bit).min(initial=np.inf))
-
-
 def _power_of_two(exponents: Array) -> Array:
     powers: Array = ((exponents + _F64_BIAS).astype(np.int64) << F64.fraction_bits).view(np.float64)
     return powers
@@ -162,26 +184,13 @@ def _units_per_one(exponents: Array, addend: _Terms, fraction_bits: int) -> Arra
 
 
 def _sum_of_products(x: _Terms, y: _Terms, addend: _Terms, fraction_bits: int) -> Array:
-    """One k at a time: an array of every product would cost more in page faults than the arithmetic does."""
     largest = np.full((len(x.values), len(y.values)), LEAST_ALIGNMENT, np.int16)
     for x_exponents, y_exponents in zip(x.exponents.T.copy(), y.exponents.T.copy(), strict=True):
         np.maximum(largest, x_exponents[:, None] + y_exponents, out=largest)
     per_one = _units_per_one(largest, addend, fraction_bits)
     total: Array = np.trunc(addend.values * per_one)
-
-    # Products of moderate factors are exact in float32, which is twice as fast.
-    moderate = all(all_set((abs(e) < 40) | (e <= _NO_EXPONENT // 2)) for e in (x.exponents, y.exponents))
-    dtype = np.float32 if moderate else np.float64
-    x_columns, y_columns = x.values.T.astype(dtype, order="C")[:, :, None], y.values.T.astype(dtype, order="C")[:, None]
-    scale = np.minimum(per_one, np.finfo(dtype).max).astype(dtype)
-    product = np.empty_like(scale)
-    for first in range(0, len(x_columns), 16):  # a product is under 2**27 units, so 16 fit in an int32
-        units = np.zeros(scale.shape, np.int32)
-        for x_column, y_column in zip(x_columns[first : first + 16], y_columns[first : first + 16], strict=True):
-            np.dot(x_column, y_column, out=product)
-            product *= scale
-            units += product.astype(np.int32)
-        total += units
+    for x_column, y_column in zip(x.values.T, y.values.T, strict=True):
+        total += np.trunc(np.outer(x_column, y_column) * per_one)
     total /= per_one
     return total
 
@@ -204,9 +213,15 @@ def _scale_exponents(factor: Factor, groups: int) -> Array:
     return _decode(factor.scales, factor.scale_format).exponents.T.repeat(groups // factor.scales.shape[1], axis=0)
 
 
+def _cut(values: Array, fraction_bits: int) -> Array:
+    """float64s, toward zero."""
+    cut: Array = (values.view(np.int64) & (-1 << F64.fraction_bits - fraction_bits)).view(np.float64)
+    return cut
+
+
 def _f32_cells(total: Array, fraction_bits: int) -> Array:
     """Toward zero, but past the largest finite value to infinity."""
-    cut = (total.view(np.int64) & (-1 << F64.fraction_bits - fraction_bits)).view(np.float64)
+    cut = _cut(total, fraction_bits)
     tiny = np.abs(cut) < 2.0**F32.min_exponent
     if any_set(tiny):
         cut[tiny] = np.trunc(cut[tiny] * 2.0**149) * 2.0**-149 + 0.0  # adding +0 makes every zero positive

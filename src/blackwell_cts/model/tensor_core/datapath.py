@@ -1,5 +1,6 @@
 """Which lanes of a block's TMEM hold which part of an MMA: the ISA's layouts A to G."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,7 @@ def uses_half_the_lanes(mma: Mma) -> bool:
     return mma.m // form.cta_group == 64 and not form.weight_stationary and (form.cta_group == 1 or form.sparse)
 
 
+@functools.lru_cache(maxsize=256)
 def slices(mma: Mma, first_lane: int) -> list[Slice]:
     rows = np.arange(mma.m // mma.form.cta_group)
     if uses_half_the_lanes(mma):

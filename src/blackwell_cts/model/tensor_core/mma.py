@@ -8,7 +8,7 @@ import numpy as np
 from blackwell_cts import arch
 from blackwell_cts.arrays import Array
 from blackwell_cts.model.machine.block import Block
-from blackwell_cts.model.machine.tmem import COLUMNS, LANES, split_address
+from blackwell_cts.model.machine.tmem import LANES, rectangle, split_address
 from blackwell_cts.model.machine.warp import Warp
 from blackwell_cts.model.numerics.accumulate import Factor, multiply_accumulate
 from blackwell_cts.model.tensor_core import datapath, operands, stream
@@ -75,8 +75,7 @@ def _first_lane(warp: Warp, mma: Mma, arguments: Arguments) -> int:
 def _results_of_rows(parts: list[datapath.Slice], d: int, rows: Array) -> Array:
     """The cells of D that the flagged rows of A make."""
     lanes = np.concatenate([part.lanes[rows] for part in parts])
-    cells: Array = lanes[:, None] * COLUMNS + split_address(d)[1] + np.arange(len(parts[0].columns))
-    return cells
+    return rectangle(lanes, split_address(d)[1], len(parts[0].columns))
 
 
 def _fetch_b(operation: Operation, blocks: list[Block], mma: Mma, arguments: Arguments) -> Fetch:
@@ -114,7 +113,9 @@ def _start_slice(
         scales[A] = operands.scales(operation, block, mma, A, arguments.scale_a, lanes, len(lanes))
         scales[B] = operands.scales(operation, block, mma, B, arguments.scale_b, lanes, len(part.columns))
     enabled = np.array([not disabled >> lane & 1 for lane in lanes.tolist()]) if disabled else slice(None)
-    cells = tmem.cells(warp, lanes[:, None], split_address(arguments.d)[1] + np.arange(len(part.columns)))
+    first, count = split_address(arguments.d)[1], len(part.columns)
+    tmem.check_held(warp, lanes, np.array([first, first + count - 1]))
+    cells = rectangle(lanes, first, count)
     tmem.record(operation.write, cells[enabled], reads=bool(arguments.accumulates), column_axis=1)
 
     def factor(operand: int, codes: Array, present: Array | None = None) -> Factor:
@@ -126,9 +127,10 @@ def _start_slice(
     def complete() -> None:
         left = factor(A, *expanded(a(), positions(), mma.k)) if positions else factor(A, a())
         right = factor(B, b()[part.columns.start : part.columns.stop])
-        addend = tmem.pool.read(cells) if arguments.accumulates else None
+        d = tmem.pool.columns(first, count)
+        addend = d[lanes] if arguments.accumulates else None
         result = multiply_accumulate(left, right, addend, mma.result, saturate=mma.saturate, c_shift=arguments.d_shift)
-        tmem.pool.write(cells[enabled], result[enabled])
+        d[lanes[enabled]] = result[enabled]
 
     warp.cluster.defer(warp, complete)
 

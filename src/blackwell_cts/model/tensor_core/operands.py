@@ -4,7 +4,6 @@ Each function checks its access when the instruction is issued, and returns a wa
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -68,7 +67,7 @@ def from_shared(
         hit_rows = marked.max(axis=1) > 0
         return block.tmem.excuse_if_unread(results(hit_rows)) if results and not hit_rows[0] else None
 
-    span.record(replace(operation.read, find_excuse=find_excuse) if results else operation.read)
+    span.record(operation.read_with(find_excuse) if results else operation.read)
     return lambda: elements(span.read())
 
 

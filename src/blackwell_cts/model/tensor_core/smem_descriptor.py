@@ -49,18 +49,10 @@ class SmemDescriptor:
 
     @staticmethod
     def of_tcgen05(warp: Warp, word: int) -> "SmemDescriptor":
-        is_absolute, mode = _LBO_IS_ABSOLUTE.of(word), _TCGEN05_SWIZZLE.of(word)
-        for broken, rule in (
-            (_FIXED_ONE.of(word) != 1, "bits 46 to 48 must hold 1"),
-            (is_absolute and not arch.has(warp.grid.program.target, "tcgen05_k96"), "bits 52 to 60 must be clear"),
-            (_FIXED_ZERO.of(word), "bits 53 to 60 must be clear"),
-            (mode not in _TCGEN05_SWIZZLES, f"there is no swizzle mode {mode}"),
-            (is_absolute and _TCGEN05_SWIZZLES.get(mode) != "128B", "an absolute LBO needs the 128B swizzle"),
-            (is_absolute and _BASE_OFFSET.of(word), "an absolute LBO needs a base offset of 0"),
-        ):
-            if broken:
-                warp.fault("illegal-instruction", f"in the shared-memory descriptor {word:#018x}, {rule}")
-        return _common_fields(word, _TCGEN05_SWIZZLES[mode], bool(is_absolute))
+        try:
+            return _tcgen05_fields(word, warp.grid.program.target)
+        except ValueError as error:
+            warp.fault("illegal-instruction", f"in the shared-memory descriptor {word:#018x}, {error}")
 
     def has_k_major_layout(self, row_bytes: int) -> bool:
         """Whether the ISA, CUTLASS or a measurement says where such rows lie."""
@@ -75,7 +67,25 @@ class SmemDescriptor:
 
     def span(self, warp: Warp, block: Block, rows: int, depth: int, size: int, mn_major: bool) -> Span:
         """The chunks of `rows` by `depth` elements of `size` bytes, the contiguous axis last."""
-        return block.span(warp, _chunk_offsets(self, rows, depth, size, mn_major), CHUNK)
+        if not (span := warp.operand_spans.get(key := (self, block, rows, depth, size, mn_major))):
+            span = warp.operand_spans[key] = block.span(warp, _chunk_offsets(self, rows, depth, size, mn_major), CHUNK)
+        return span
+
+
+@functools.lru_cache(maxsize=1024)
+def _tcgen05_fields(word: int, target: str) -> SmemDescriptor:
+    is_absolute, mode = _LBO_IS_ABSOLUTE.of(word), _TCGEN05_SWIZZLE.of(word)
+    for broken, rule in (
+        (_FIXED_ONE.of(word) != 1, "bits 46 to 48 must hold 1"),
+        (is_absolute and not arch.has(target, "tcgen05_k96"), "bits 52 to 60 must be clear"),
+        (_FIXED_ZERO.of(word), "bits 53 to 60 must be clear"),
+        (mode not in _TCGEN05_SWIZZLES, f"there is no swizzle mode {mode}"),
+        (is_absolute and _TCGEN05_SWIZZLES.get(mode) != "128B", "an absolute LBO needs the 128B swizzle"),
+        (is_absolute and _BASE_OFFSET.of(word), "an absolute LBO needs a base offset of 0"),
+    ):
+        if broken:
+            raise ValueError(rule)
+    return _common_fields(word, _TCGEN05_SWIZZLES[mode], bool(is_absolute))
 
 
 @functools.lru_cache(maxsize=1024)

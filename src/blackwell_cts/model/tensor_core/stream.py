@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from blackwell_cts.model.checks.access import Access, Unit
+from blackwell_cts.model.checks.access import Access, FindExcuse, Unit
 from blackwell_cts.model.checks.ordering import Stamp
 from blackwell_cts.model.machine.block import Block
 from blackwell_cts.model.machine.mbarrier import MBarrier
@@ -16,6 +16,12 @@ class Operation:
     warp: Warp
     read: Access
     write: Access
+
+    def read_with(self, find_excuse: FindExcuse) -> Access:
+        """A read of its own for an operand that has an excuse."""
+        read = _access(self.warp, False, self.read.finished, self.read.pipeline)
+        read.find_excuse = find_excuse
+        return read
 
 
 def blocks_of_group(warp: Warp, cta_group: int) -> list[Block]:
@@ -31,13 +37,13 @@ def _next_stamp(warp: Warp, lane: int) -> Stamp:
     return streams[thread]
 
 
+def _access(warp: Warp, writes: bool, finished: Stamp | None, pipeline: str = "") -> Access:
+    return Access(warp, warp.instruction, Unit.TCGEN05, writes, warp.timeline.now, finished, None, pipeline)
+
+
 def issue(warp: Warp, lane: int, pipeline: str) -> Operation:
-    issued, finished = warp.timeline.now, _next_stamp(warp, lane)
-    read, write = (
-        Access(warp, warp.instruction, Unit.TCGEN05, writes, issued, finished, pipeline=pipeline)
-        for writes in (False, True)
-    )
-    return Operation(warp, read, write)
+    finished = _next_stamp(warp, lane)
+    return Operation(warp, _access(warp, False, finished, pipeline), _access(warp, True, finished, pipeline))
 
 
 def commit(warp: Warp, lane: int, blocks: list[Block], offset: int) -> None:
@@ -46,7 +52,7 @@ def commit(warp: Warp, lane: int, blocks: list[Block], offset: int) -> None:
     stamp = _next_stamp(warp, lane)
     for block in blocks:
         if block is not warp.block:
-            block.note_smem_access(warp, Access(warp, warp.instruction, Unit.TCGEN05, True, warp.timeline.now, stamp))
+            block.note_smem_access(warp, _access(warp, True, stamp))
     released = warp.timeline.release_at_commit(warp.active, stamp)
 
     def complete() -> None:

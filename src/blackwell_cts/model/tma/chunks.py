@@ -1,5 +1,6 @@
 """A copy as 16-byte chunks of shared memory, and what happens to each on its way."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from blackwell_cts.arrays import Array
 from blackwell_cts.model.machine.swizzle import span_of, swizzled
 from blackwell_cts.model.numerics.conversions import tf32_ties_to_even
+from blackwell_cts.model.numerics.flags import any_set
 from blackwell_cts.model.numerics.floats import OUT_OF_BOUNDS_NAN
 from blackwell_cts.model.tma.descriptor import slice_bytes
 from blackwell_cts.tensor_map import ELEMENT_BITS, MapFields
@@ -24,11 +26,16 @@ class Chunks:
     shared: Array  # the offset of each in shared memory
     flipped: Array  # whether its halves change places there
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether every chunk has 16 bytes within the tensor."""
+        return bool(self.inside.item(self.inside.argmin()) == CHUNK)
+
     def loaded(self, fetched: Array) -> Array:
         """What a load delivers, given the bytes of each chunk that is at least partly inside."""
         if self.fields.dtype.startswith("TFLOAT32"):
             fetched = tf32_ties_to_even(fetched.view(np.uint32)).view(np.uint8)
-        if self.inside.min() == CHUNK:
+        if self.is_whole:
             return self._flip(fetched)
         rows = np.full((len(self.inside), CHUNK), _PADDING, np.uint8)
         rows[self.inside > 0, : self.size] = fetched.reshape(-1, self.size)
@@ -47,7 +54,9 @@ class Chunks:
         return np.asarray(words)[..., None].view(np.uint8)[..., :3].reshape(-1, self.size)
 
     def _flip(self, rows: Array) -> Array:
-        return np.where(self.flipped[:, None], np.roll(rows, CHUNK // 2, axis=1), rows) if self.flipped.any() else rows
+        return (
+            np.where(self.flipped[:, None], np.roll(rows, CHUNK // 2, axis=1), rows) if any_set(self.flipped) else rows
+        )
 
 
 def cut(fields: MapFields, rows: Array, elements: int, shared: int) -> Chunks:
@@ -62,6 +71,12 @@ def cut(fields: MapFields, rows: Array, elements: int, shared: int) -> Chunks:
     addresses = fields.address + outer @ np.array(fields.strides, np.int64)[:, None] + position
     # A row takes at least the swizzle's span, but slices of channels follow each other closely.
     pitch = CHUNK * count if slice_bytes(fields) else max(CHUNK * count, span_of(fields.swizzle))
-    unswizzled = shared + pitch * np.arange(len(rows))[:, None] + CHUNK * np.arange(count)
+    return Chunks(fields, size, addresses.ravel(), inside.ravel(), *_laid_out(fields, shared, pitch, len(rows), count))
+
+
+@functools.lru_cache(maxsize=256)
+def _laid_out(fields: MapFields, shared: int, pitch: int, rows: int, count: int) -> tuple[Array, Array]:
+    """Each chunk's offset in shared memory, and whether it is flipped there."""
+    unswizzled = shared + pitch * np.arange(rows)[:, None] + CHUNK * np.arange(count)
     places = swizzled(unswizzled.ravel(), fields.swizzle)
-    return Chunks(fields, size, addresses.ravel(), inside.ravel(), places & -CHUNK, places & CHUNK // 2 > 0)
+    return places & -CHUNK, places & CHUNK // 2 > 0

@@ -67,6 +67,8 @@ def _record_write(warp: Warp, span: Span) -> Access:
 
 def global_span(warp: Warp, box: Chunks, reads: bool) -> Span:
     """The chunks that are at least partly inside the tensor. A read needs only those parts to exist."""
+    if box.is_whole:
+        return Span(warp, "global", box.addresses, CHUNK)
     addresses, inside = box.addresses[box.inside > 0], box.inside[box.inside > 0]
     if box.size < CHUNK:
         return Span(warp, "global", np.add.outer(addresses, np.arange(0, box.size, 4)).ravel(), 4)
