@@ -44,6 +44,21 @@ def test_every_form_of_arithmetic(group, monkeypatch):
     assert_same_either_way(UNROLLED[group], monkeypatch)
 
 
+def test_packing_and_unpacking(monkeypatch):
+    def each(form):
+        return "; ".join(form.format(*letters) for letters in ("wab", "xbc", "yca"))
+
+    forms = [
+        each("mov.b64 u64_{}, {{u32_{}, u32_{}}}"),
+        each("mov.b64 u64_{}, {{u32_{}, 7}}"),
+        "mov.b64 {u32_w, u32_x}, u64_a; mov.b64 {u32_y, u32_z}, u64_b; mov.b64 {u32_t, u32_w}, u64_c",
+        "mov.b64 {u32_w, u32_x}, u64_a; mov.b64 {u32_y, u32_z}, u64_b; { .reg .b32 v; mov.b64 {v, u32_t}, u64_c; }",
+        f"{each('mov.b32 u32_{}, u32_{}')}; {each('mov.b64 u64_{0}, {{u32_{0}, u32_{1}}}')}",
+    ]
+
+    assert_same_either_way(forms, monkeypatch)
+
+
 def test_registers_that_are_reused(monkeypatch):
     def subtractions(text):
         return "; ".join("sub.u32 u32_{}, u32_{}, u32_{}".format(*letters) for letters in text.split())

@@ -1,5 +1,6 @@
 """The accesses to one cell that a new one could still conflict with."""
 
+import itertools
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -38,17 +39,26 @@ History: TypeAlias = tuple[tuple[Access, ...], Older | None]  # the recent acces
 EMPTY: History = (), None
 
 
-def extended(recent: tuple[Access, ...], older: Older | None, access: Access, space: str) -> History:
+class Superseded(dict[Access, bool]):
+    """Whether one access supersedes each earlier one. The histories that it extends share many of those."""
+
+    __slots__ = ("access",)
+
+    def __init__(self, access: Access) -> None:
+        self.access = access
+
+    def __missing__(self, earlier: Access) -> bool:
+        verdict = self[earlier] = hazards.supersedes(self.access, earlier)
+        return verdict
+
+
+def extended(recent: tuple[Access, ...], older: Older | None, superseded: Superseded, space: str) -> History:
     """The history after one more access."""
-    kept, has_own_read = [], False
-    for earlier in recent:
-        if hazards.supersedes(access, earlier):
-            continue
-        if earlier.warp is access.warp and earlier.unit is Unit.THREAD and not (earlier.writes or access.writes):
-            if has_own_read:  # of a warp's reads by different lanes, the first and the latest are kept
-                continue
-            has_own_read = True
-        kept.append(earlier)
+    access, kept = superseded.access, list(itertools.filterfalse(superseded.__getitem__, recent))
+    if not access.writes and len(kept) > 1:  # of a warp's reads by different lanes, the first and the latest are kept
+        warp = access.warp
+        for read in [it for it in kept if it.warp is warp and it.unit is Unit.THREAD and not it.writes][1:]:
+            kept.remove(read)
     if len(kept) >= _MOST_RECENT[space]:
         older = Older(kept.pop(next((index for index in range(1, len(kept)) if not kept[index].writes), 1)), older)
     return (*kept, access), older

@@ -1,6 +1,7 @@
 """For each cell of a memory, the accesses that a new one could still conflict with."""
 
 import functools
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -9,10 +10,11 @@ from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks import causes, dependent_grids, hazards, lane_rules, memory_rules
 from blackwell_cts.model.checks.access import Access, Unit, Verdict
 from blackwell_cts.model.checks.findings import Cause
-from blackwell_cts.model.checks.history import EMPTY, History, extended
+from blackwell_cts.model.checks.history import EMPTY, History, Superseded, extended
 
 _FIRST_COMPACTION = 4096
 _COARSEST = 128  # cells in a granule, at first
+_WRITES = operator.attrgetter("writes")
 
 
 class Shadow:
@@ -47,21 +49,23 @@ class Shadow:
             self.histories.append(((access,), None))
             return
         new_histories: dict[History, int] = {}
+        superseded = Superseded(access)
         for old in distinct:
-            (recent, older), is_written = self.histories[old], False
+            recent, older = self.histories[old]
             suspects = recent
             if older and older.could_conflict(access):
                 suspects, older = (*recent, *older), None
             cells = functools.partial(self._cells, rows, width, before, old)
+            if not access.writes:
+                suspects = tuple(filter(_WRITES, suspects))
             for earlier in suspects:
-                is_written |= earlier.writes
-                if (access.writes or earlier.writes) and (cause := self._conflict(earlier, access, recent, cells)):
+                if cause := self._conflict(earlier, access, recent, cells):
                     is_rewrite = unchanged and earlier.writes and earlier.unit is Unit.THREAD
                     if not (is_rewrite and unchanged and unchanged()[_had(before, old, width)].all()):
                         self._report(cause, earlier, access, cells)
-            if needs_a_value and not is_written:
+            if needs_a_value and not any(map(_WRITES, suspects)):
                 access.warp.report(causes.SMEM_UNWRITTEN, functools.partial(self._describe_unwritten, cells))
-            history = extended(recent, older, access, self.space)
+            history = extended(recent, older, superseded, self.space)
             self.successor[old] = new_histories.setdefault(history, len(self.histories) + len(new_histories))
         self.histories += new_histories
         table[rows] = self.successor[before] if len(new_histories) > 1 else len(self.histories) - 1

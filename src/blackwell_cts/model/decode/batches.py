@@ -2,6 +2,8 @@
 
 In a stretch of instructions that only compute registers from registers, nothing shows the order of those that do not
 depend on each other. So one step runs for all that are alike, on their lanes laid end to end.
+
+A short stretch with few inputs tends to be a loop's bookkeeping, which every warp repeats. Its results are remembered.
 """
 
 import functools
@@ -13,19 +15,23 @@ from typing import cast
 from blackwell_cts.formats import uint8
 from blackwell_cts.model.decode.op import Op
 from blackwell_cts.model.decode.registers import end_to_end
-from blackwell_cts.model.machine.lanes import WARP_SIZE
 from blackwell_cts.model.machine.program import Instruction, Step
 from blackwell_cts.model.machine.warp import Warp
-from blackwell_cts.model.ptx.syntax import Immediate, Register
+from blackwell_cts.model.ptx.syntax import Immediate, Operand, Register
 
-_SHORTEST_STRETCH = 8
+_SHORTEST_STRETCH = 3
 _SMALLEST_BATCH = 3
+_MOST_REMEMBERED_INPUTS = 8
+_MOST_REMEMBERED_OUTPUTS = 32
+_MOST_REMEMBERED_RESULTS = 256  # of one stretch
 
 
 def mark_stretches(ops: list[Op], code: list[Instruction]) -> list[range]:
     """Give the first instruction of each stretch a way to run it all. Returns the stretches."""
+    variables = {register for op in ops for register in op.written}
     for indices in (stretches := list(_stretches(ops))):
-        code[indices.start].stretch = _Stretch({ops[index]: code[index].step for index in indices}, indices.stop)
+        steps = {ops[index]: code[index].step for index in indices}
+        code[indices.start].stretch = _Stretch(steps, indices.stop, variables)
         code[indices.start].is_plain = False
     return stretches
 
@@ -50,21 +56,50 @@ def _branch_targets(ops: list[Op]) -> set[int]:
 def _stretches(ops: list[Op]) -> Iterator[range]:
     targets, start = _branch_targets(ops), 0
     for index, op in enumerate(ops):  # the last is an exit
-        fits = op.is_lanewise and op.guard is None and all(type(it) in (Register, Immediate) for it in op.operands)
+        fits = op.is_lanewise and op.guard is None and all(type(it) in (Register, Immediate) for it in _items(op))
         if not fits or index in targets:
             if index - start >= _SHORTEST_STRETCH:
                 yield range(start, index)
             start = index if fits else index + 1
 
 
+def _items(op: Op) -> Iterator[Operand]:
+    return (item for operand in op.operands for item in op.items(operand))
+
+
 class _Stretch:
-    def __init__(self, steps: dict[Op, Step], end: int) -> None:
-        self._step_of, self._end = steps, end
+    def __init__(self, steps: dict[Op, Step], end: int, variables: set[int]) -> None:
+        """`variables` are the kernel's registers that do not hold constants."""
+        self._step_of, self._end, self._variables = steps, end, variables
 
     def __call__(self, warp: Warp) -> int:
+        (inputs, outputs), registers = self._inputs_and_outputs, warp.registers
+        if len(inputs) > _MOST_REMEMBERED_INPUTS or len(outputs) > _MOST_REMEMBERED_OUTPUTS:
+            self._run(warp)
+            return self._end
+        known, key = warp.grid.stretch_results[self], b"".join([registers[index].tobytes() for index in inputs])
+        if results := known.get(key):
+            for index, value in results:
+                registers[index] = value
+            return self._end
+        self._run(warp)
+        if len(known) == _MOST_REMEMBERED_RESULTS:
+            known.clear()
+        known[key] = [(index, registers[index]) for index in outputs]
+        return self._end
+
+    def _run(self, warp: Warp) -> None:
         for step in self._steps:
             step(warp)
-        return self._end
+
+    @functools.cached_property
+    def _inputs_and_outputs(self) -> tuple[list[int], list[int]]:
+        inputs: set[int] = set()
+        outputs: set[int] = set()
+        for op in self._step_of:
+            inputs.update(index for index in op.read if index not in outputs)
+            outputs.update(op.written)
+        return list(inputs & self._variables), list(outputs)
 
     @functools.cached_property
     def _steps(self) -> list[Step]:
@@ -83,31 +118,33 @@ def _in_dependence_order(ops: list[Op]) -> list[list[Op]]:
     written_at: dict[int, int] = defaultdict(int)  # the level of each register's latest write
     used_at: dict[int, int] = defaultdict(int)  # and of its latest read or write
     for op in ops:
-        (result,) = op.written
-        level = 1 + max([used_at[result], *(written_at[register] for register in op.read)])
+        level = 1 + max([*map(used_at.__getitem__, op.written), *map(written_at.__getitem__, op.read)])
         levels[level][_form(op)].append(op)
-        written_at[result] = level
-        for register in (result, *op.read):
+        for register in op.written:
+            written_at[register] = level
+        for register in op.written + op.read:
             used_at[register] = max(used_at[register], level)
     return [alike for level in sorted(levels) for alike in levels[level].values()]
 
 
 def _form(op: Op) -> Hashable:
     """What two instructions have in common if either one's step can do the other's work."""
-    types = (operand.type if isinstance(operand, Register) else None for operand in op.operands)
-    return op.opcode, *types, *map(op.read.index, op.read)
+    types = (operand.type if isinstance(operand, Register) else None for operand in _items(op))
+    return op.opcode, len(op.written), *types, *map(op.read.index, op.read)
 
 
 def _side_by_side(ops: list[Op], first_step: Step) -> Step:
-    results = [op.written[0] for op in ops]
-    # For each source of the first instruction, that source of them all.
+    # For each result and each source of the first instruction, that one of them all.
+    results = list(zip(*(op.written for op in ops), strict=True))
     sources = {indices[0]: indices for indices in zip(*(op.read for op in ops), strict=True)}
 
     def step(warp: Warp) -> None:
         wide = {first: end_to_end(warp, indices, uint8) for first, indices in sources.items()}
         first_step(cast(Warp, SimpleNamespace(registers=wide, mask=None)))
-        registers, values = warp.registers, wide[results[0]].reshape(-1, WARP_SIZE)
-        for row, index in enumerate(results):
-            registers[index] = values[row]
+        registers = warp.registers
+        for indices in results:
+            values = wide[indices[0]].reshape(len(indices), -1)
+            for row, index in enumerate(indices):
+                registers[index] = values[row]
 
     return step

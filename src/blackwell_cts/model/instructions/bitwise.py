@@ -139,7 +139,7 @@ def brev(op: Op) -> Step:
 
 @instruction("bfe")
 def bfe(op: Op) -> Step:
-    type = op.need(*SCALARS)
+    type, op.is_lanewise = op.need(*SCALARS), True
     counted = _counted_bits(type)
     return op.compute(
         lambda a, start, length: extract_field(a, start & counted, length & counted), type, type, "u32", "u32"

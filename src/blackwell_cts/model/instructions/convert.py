@@ -40,6 +40,7 @@ def cvt(op: Op) -> Step:
             function = then(function, saturated)
     if flush and source in ("f32", "bf16"):
         function = on_each(then(FLOATS[source].flushed, FLOATS[source].canonical), function)
+    op.is_lanewise = True
     return op.compute(function, result, source)
 
 

@@ -28,7 +28,7 @@ def add(op: Op) -> Step:
 
 
 def mul(op: Op) -> Step:
-    type = op.need(*SCALARS)
+    type, op.is_lanewise = op.need(*SCALARS), True
     product, result = _product(op, type)
     return op.compute(product, result, type, type)
 
@@ -36,7 +36,7 @@ def mul(op: Op) -> Step:
 def mad(op: Op) -> Step:
     if op.take("cc"):
         return with_carry(op)
-    type = op.need(*SCALARS)
+    type, op.is_lanewise = op.need(*SCALARS), True
     product, result = _product(op, type)
     return op.compute(_plus(op, product), result, type, type, result)
 

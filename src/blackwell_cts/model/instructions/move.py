@@ -14,7 +14,7 @@ from blackwell_cts.model.ptx.syntax import Register, Variable, Vector
 
 @instruction("mov")
 def mov(op: Op) -> Step:
-    type = op.type()
+    type, op.is_lanewise = op.type(), True
     op.copied = [op.symbols.register(item) for item in op.items(1) if isinstance(item, Register)]
     if isinstance(op.operands[0], Vector):
         return _unpack(op, type)

@@ -5,6 +5,7 @@ import itertools
 import math
 import random
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -51,6 +52,10 @@ class Grid:
     flags: dict[int, Flag] = field(default_factory=dict)  # by address, as other clusters see them
     releases: Iterator[int] = field(default_factory=itertools.count)  # numbers those at .gpu scope
     loaded_parameters: dict[tuple[Instruction, int], list[Array]] = field(default_factory=dict)  # by ld and lanes
+    # By stretch and the bytes of its inputs, the registers that it wrote.
+    stretch_results: dict[object, dict[bytes, list[tuple[int, Array]]]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
     _exports: list[Exports] = field(default_factory=list)  # of each cluster so far
     _started: int = 0
     _deadlock: KernelFault | None = None  # as things stood when `progress` was `_stalled_at`
