@@ -151,6 +151,8 @@ TWINS = [
     lanes("one_lane_waits_for_the_others", causes.LANE_NOT_ACQUIRED),
     lanes("lanes_hand_over_through_an_mbarrier", causes.RACE_OF_LANES),
     lanes("read_another_lanes_cp_async", causes.RACE_OF_LANES),
+    lanes("read_another_lanes_part_of_a_run_of_cp_async", causes.RACE_OF_LANES),
+    lanes("run_of_cp_async_copies_to_one_word_twice", causes.IN_FLIGHT),
     lanes("overwrite_after_another_lanes_bulk_wait", causes.RACE_OF_LANES),
     lanes("read_a_word_of_other_lanes_bytes", causes.RACE_OF_LANES),
     lanes("volatile_broadcast_with_no_poll", causes.RACE_OF_LANES),

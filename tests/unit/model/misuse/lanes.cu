@@ -104,6 +104,20 @@ TWINS(read_another_lanes_cp_async) {
   data[1024 + threadIdx.x] = shared().words[threadIdx.x ^ 1];  // blamed
 }
 
+// The copies of one line start as one, yet each word still belongs to the lane that copied it.
+TWINS(read_another_lanes_part_of_a_run_of_cp_async) {
+  const u32 to = tile() + 4 * threadIdx.x;
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4; cp.async.ca.shared.global [%2], [%1], 4; cp.async.wait_all;"
+               ::"r"(to), "l"(data + threadIdx.x), "r"((to ^ 4) + 512) : "memory");
+  data[1024 + threadIdx.x] = shared().words[128 + (threadIdx.x ^ BROKEN ^ 1)];  // blamed
+}
+
+TWINS(run_of_cp_async_copies_to_one_word_twice) {
+  const u32 to = tile() + 4 * threadIdx.x;
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4; cp.async.ca.shared.global [%2], [%1+4], 4; cp.async.wait_all;"
+               ::"r"(to), "l"(data + threadIdx.x), "r"(BROKEN ? to : to + 512) : "memory");
+}
+
 TWINS(overwrite_after_another_lanes_bulk_wait) {
   if (warp_index() > 0) return;
   shared().words[threadIdx.x] = 1;

@@ -53,6 +53,20 @@ def test_wide_types_agree_with_the_reference(seed, types):
 
 
 @quickly
+@given(seeds, st.sampled_from([16, 32]), st.integers(-44, 44), st.integers(-90, 90))
+def test_a_large_result_agrees_with_the_reference_on_both_sides_of_what_is_moderate(seed, k, scale, c_scale):
+    rng = np.random.default_rng(seed)
+    a, b = ((rng.standard_normal((rows, k)) * 2.0**scale).astype(DTYPES["bf16"]) for rows in (64, 40))
+    c = (rng.standard_normal((64, 40)) * 2.0**c_scale).astype(np.float32)
+    a[0], c[:2] = 0, 0
+    a[2], b[2] = 1.99 * 2.0**scale, 1.99 * 2.0**scale  # the largest sum of products
+
+    d = multiply_accumulate(Factor(bits(a), "bf16"), Factor(bits(b), "bf16"), cells(c), "f32")
+
+    assert_same_bits(d, cells(accumulation.accumulate(a, b, c)))
+
+
+@quickly
 @given(seeds, st.sampled_from(NARROW), st.sampled_from(NARROW))
 def test_scaled_narrow_types_agree_with_the_reference(seed, a_name, b_name):
     rng = np.random.default_rng(seed)
