@@ -8,6 +8,7 @@ import shlex
 import signal
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -16,13 +17,17 @@ import pytest
 
 from blackwell_cts import paths, silicon
 from blackwell_cts.device import cache
-from blackwell_cts.plugin import info, run_folder
-from blackwell_cts.plugin.options import device_names, new_seed, screen_seed
+from blackwell_cts.node import info
+from blackwell_cts.node.output import show
+from blackwell_cts.node.supervisor import Takeover
+from blackwell_cts.plugin.options import device_names, screen_seed
 from blackwell_cts.plugin.session import COMMAND_PLUGIN
 from blackwell_cts.report.rulings import Status
 from blackwell_cts.report.saved import ReportError
 from blackwell_cts.report.wording import printable
 from blackwell_cts.repro.refusal import Refusal
+from blackwell_cts.run import run_folder
+from blackwell_cts.run.setup import new_seed
 from blackwell_cts.version import __version__
 
 _USAGE = """\
@@ -30,14 +35,18 @@ blackwell-cts [OPTIONS] [TESTS]     run the conformance suite
 blackwell-cts repro CASE -o DIR     write a reproducer of one case, which needs only nvcc
 blackwell-cts compare REPORT...     show what differs between runs, or between GPUs
 blackwell-cts info                  show the devices and what would be tested on them
+blackwell-cts precompile --target T fill the compile cache, with no GPU
 blackwell-cts record REPORT         grade the cases that passed on a real GPU as silicon
 
-  --device LIST         gpu (every visible one; the default), gpu:N, model or model:TARGET
+  --device LIST         gpu (every visible one; the default), gpu:N, a UUID, model or model:TARGET
   -m EXPR, -k EXPR      choose by marker (smoke, screen, tma, tmem, mma, ...) or by name
-  -n N                  use N worker processes, or with 0 none; the default suits the machine
+  --time-limit DURATION end the whole run by then, whatever hangs: 45s, 10m
+  --format FORMAT       text (the default), line or json for a program, or pytest's own view
+  -n N                  share N worker processes among the devices; the default suits the machine
   --require TARGET      fail unless a real GPU of this target ran
   --expect-gpus N       fail unless exactly N real GPUs ran
   --report DIR          write junit.xml, report.json and report.html
+  --metrics FILE        write the result for Prometheus
   --waivers FILE        known failures, in TOML
   --soak DURATION       also keep each device busy for this long: 90s, 10m, 1h30m
   --screen-seed N       replay the screen's operands from an earlier run
@@ -51,9 +60,9 @@ blackwell-cts record REPORT         grade the cases that passed on a real GPU as
 Every option of pytest works too: see `blackwell-cts --help --verbose`."""
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, started: float | None = None) -> int:
     try:
-        exit_code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        exit_code = _dispatch(list(sys.argv[1:] if arguments is None else arguments), started or time.monotonic())
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`. Python flushes once more on its way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -63,7 +72,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return exit_code
 
 
-def _dispatch(arguments: list[str]) -> int:
+def _dispatch(arguments: list[str], started: float) -> int:
     match arguments:
         case ["repro", *rest]:
             return _repro(rest)
@@ -71,6 +80,8 @@ def _dispatch(arguments: list[str]) -> int:
             return _compare(rest)
         case ["info", *rest]:
             return _info(rest)
+        case ["precompile", *rest]:
+            return _precompile(rest)
         case ["record", *rest]:
             return _record(rest)
         case ["-h" | "--help"]:
@@ -78,7 +89,7 @@ def _dispatch(arguments: list[str]) -> int:
         case ["-V" | "--version"]:
             return _show([f"blackwell-cts {__version__}"], 0)
         case rest:
-            return _run_suite(rest)
+            return _run_suite(rest, [Takeover(rest, _run_suite, started)])
 
 
 def _run_suite(arguments: list[str], plugins: Sequence[object] = ()) -> int:
@@ -86,10 +97,12 @@ def _run_suite(arguments: list[str], plugins: Sequence[object] = ()) -> int:
         tempfile.gettempdir()  # without which pytest cannot start
     except OSError as error:
         return _show([f"{Status.UNUSABLE.word}: {error.strerror}. {run_folder.ADVICE}"], Status.UNUSABLE.exit_code)
-    pytest_cache = cache.trusted_folder("pytest")
+    pytest_cache = cache.writable_folder("pytest")
     ours = [
-        *("-p", "blackwell_cts.plugin", "-p", COMMAND_PLUGIN),
-        f"--config-file={Path(__file__).parent / 'plugin' / 'command.ini'}",
+        *("--disable-plugin-autoload", "-p", "xdist.plugin"),
+        *("-p", "blackwell_cts.plugin", "-p", COMMAND_PLUGIN, "-p", "blackwell_cts.node.bytecode"),
+        "--assert=plain",
+        f"--config-file={Path(__file__).parent / 'node' / 'command.ini'}",
         f"--rootdir={paths.SUITE_ROOT}",
         f"--confcutdir={paths.SUITE_ROOT}",
         f"--override-ini=testpaths={shlex.quote(glob.escape(str(paths.CONFORMANCE)))}",
@@ -131,6 +144,12 @@ def _compare(arguments: list[str]) -> int:
     return _show(*command.run(_Parser(prog="blackwell-cts compare"), arguments))
 
 
+def _precompile(arguments: list[str]) -> int:
+    from blackwell_cts.precompile import command  # only now, so that a run does not load it
+
+    return _show(*command.run(_Parser(prog="blackwell-cts precompile"), arguments, _run_suite))
+
+
 def _info(arguments: list[str]) -> int:
     parser = _Parser(prog="blackwell-cts info", description="Show the devices and what would be tested on them.")
     parser.add_argument(
@@ -154,6 +173,5 @@ def _record(arguments: list[str]) -> int:
 
 
 def _show(lines: Sequence[str], exit_code: int) -> int:
-    text = "\n".join(map(printable, lines))
-    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    show(lines)
     return exit_code

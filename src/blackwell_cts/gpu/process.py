@@ -37,13 +37,17 @@ class Killed(UnusableEnvironment):
 
 
 class Process:
-    def __init__(self) -> None:
+    def __init__(self, *, has_context: bool = True) -> None:
+        """A child with no context gets none of our streams, so nobody waits for it if it sticks in the driver."""
+        self._end_seconds = END_SECONDS if has_context else 1.0
         ours, theirs = socket.socketpair()
         self._socket = Channel(fileno=ours.detach())
         self._stream = self._socket.makefile("rwb")
         started: Future[subprocess.Popen[bytes]] = Future()
         # Linux kills the child when the thread that started it ends, so that thread does nothing but wait for it.
-        self._keeper = threading.Thread(target=_keep, args=(theirs, started), name="gpu-process", daemon=True)
+        self._keeper = threading.Thread(
+            target=_keep, args=(theirs, started, has_context), name="gpu-process", daemon=True
+        )
         self._keeper.start()
         try:
             self._child = started.result()
@@ -99,20 +103,23 @@ class Process:
             self._socket.setblocking(False)
             self._stream.close()
         self._socket.close()
-        self._keeper.join(END_SECONDS)
+        self._keeper.join(self._end_seconds)
 
     def _exit_status(self) -> str:
         code = self._child.returncode
         return f"signal {-code}: {signal.strsignal(-code)}" if code and code < 0 else f"exit status {code}"
 
 
-def _keep(channel: socket.socket, started: Future[subprocess.Popen[bytes]]) -> None:
+def _keep(channel: socket.socket, started: Future[subprocess.Popen[bytes]], has_context: bool) -> None:
+    output = None if has_context else subprocess.DEVNULL
     try:
         with channel:
             child = subprocess.Popen(
                 [sys.executable, "-Pum", "blackwell_cts.gpu.child", str(channel.fileno()), str(os.getpid())],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
                 stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
                 pass_fds=[channel.fileno()],
                 process_group=0,  # Ctrl-C is the parent's to handle
             )

@@ -1,5 +1,6 @@
 """The results of one run, as plain data."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -86,11 +87,6 @@ class Attempt:
     odd_sms: list[str] | None = None  # if SMs differed: those singled out, once for each time; none without a majority
 
 
-def is_steady(attempts: list[Attempt]) -> bool:
-    """Whether every SM gave one result, each time."""
-    return all(each.odd_sms is None and each.result == attempts[0].result for each in attempts)
-
-
 @dataclass
 class Case:
     """One case on one device. A worker sends facts, with any wrong result as FAILED, and `judge.py` rules on them."""
@@ -109,6 +105,7 @@ class Case:
     readings: dict[str, list[str]] = field(default_factory=dict)  # the answers to open questions that it fits
     failure: Failure | None = None
     attempts: list[Attempt] = field(default_factory=list)  # of a failure
+    awaits_rerun: bool = False  # it has failed once, and its rerun has not ended
     sources: list[str] = field(default_factory=list)  # the files of the kernels that it launched
     has_passed_here: bool = False  # with those sources, on a real GPU of this target
     hardware_fault: str = ""  # the GPU was lost, or had an uncorrectable ECC error
@@ -122,7 +119,7 @@ class Case:
     is_host_only: bool = False  # it launched no kernel
     in_suite: bool = True  # as opposed to another project's test
 
-    @property
+    @functools.cached_property
     def id(self) -> str:
         """The same on every device."""
         return without_device(self.node_id, self.device)
@@ -134,7 +131,8 @@ class Case:
 
     @property
     def is_steady(self) -> bool:
-        return is_steady(self.attempts)
+        """Whether every SM gave one result, each time."""
+        return all(each.odd_sms is None and each.result == self.attempts[0].result for each in self.attempts)
 
     @property
     def strikes(self) -> list[str]:
@@ -148,6 +146,8 @@ class DeviceResults:
     lost: str = ""  # how, if it stopped running kernels
     health: Health | None = None  # None for the model
     planted: str = ""  # the name of a defect
+    problem: str = ""  # what the host did to one of its processes
+    was_stopped: bool = False  # by a signal or the time limit, before its last case or its last snapshot
 
     def having(self, *outcomes: Outcome) -> list[Case]:
         return [case for case in self.cases if case.outcome in outcomes]
@@ -159,7 +159,7 @@ class DeviceResults:
     @property
     def screened(self) -> Counter[str]:
         """How many results the screen compared, by unit."""
-        return sum((Counter(case.sms.checked) for case in self.cases if case.sms), Counter())
+        return sum((Counter(case.sms.checked) for case in self.cases if case.sms and case.sms.checked), Counter())
 
     @property
     def wrong_results(self) -> list[WrongResults]:
@@ -197,6 +197,7 @@ class Run:
     problem: str = ""  # why the machine cannot run the suite at all
     unwritten: str = ""  # why the report could not be written
     interrupted: bool = False
+    time_limit: float = 0.0  # in seconds, if it ended the run
     other_failures: int = 0  # of collection, and of tests that use no device
     deselected: int = 0  # cases that -m, -k, --deselect, --lf or --sw left out
     held_back: dict[str, int] = field(default_factory=dict)  # how many more cases each option would add

@@ -70,7 +70,7 @@ class FakeDevice(Device):
 class IdleWatcher:
     """For a GPU that NVML does not know."""
 
-    health = Health()
+    health, was_killed = Health(), False
 
     def __init__(self, *arguments):
         pass

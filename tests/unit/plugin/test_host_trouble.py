@@ -6,15 +6,14 @@ import signal
 import subprocess
 import sys
 import tempfile
-from unittest.mock import Mock
 
 import pytest
 
 from blackwell_cts import cli, paths
-from blackwell_cts.plugin import bytecode, cgroup, run_folder, workers
+from blackwell_cts.node import cgroup
+from blackwell_cts.run import run_folder
 
 from ..gpu.fake_driver import eventually
-from ..report.runs import gpu
 
 UNUSABLE = 11
 A_FILE = "tests/conformance/tma/test_first_tiles.py"
@@ -34,11 +33,12 @@ def temporary(tmp_path, monkeypatch):
     [
         "shutil.rmtree(shared.folder)",
         "(shared.folder / 'gpu:0.halt').write_text('[tr')",
-        "(shared.folder / 'gpu:0.plan').write_bytes(bytes([255])); shared.plan()",
+        "(shared.folder / 'gpu:0.plan').write_bytes(bytes([255])); shared.noted('gpu:0', 'plan')",
+        "(shared.folder / 'journal').open('ab', buffering=0).write(b'{')",
         "(shared.folder / 'gpu:0.identity').unlink(); (shared.folder / 'gpu:0.identity').mkdir(); "
-        "shared.identify('gpu:0', '')",
+        "shared.note('gpu:0', 'identity', '')",
     ],
-    ids=["removed", "damaged-halt", "damaged-plan", "unwritable"],
+    ids=["removed", "damaged-halt", "damaged-plan", "damaged-journal", "unwritable"],
 )
 def test_trouble_with_the_folder_during_a_run_is_unusable(project, processes, trouble):
     project.machine("sm_100a")
@@ -60,7 +60,7 @@ def test_trouble_with_the_folder_during_a_run_is_unusable(project, processes, tr
 
 
 @pytest.mark.parametrize("processes", ["-n0", "-n1"])
-@pytest.mark.parametrize("failing", ["tempfile.mkdtemp", "blackwell_cts.plugin.shared_state.write_atomically"])
+@pytest.mark.parametrize("failing", ["tempfile.mkdtemp", "blackwell_cts.run.shared_state.write_atomically"])
 def test_a_temporary_folder_that_is_full_from_the_start_is_unusable(project, failing, processes):
     project.machine("sm_100a")
     project.write("def test_work(device): device.work()")
@@ -132,31 +132,6 @@ def run_command(cache, *options):
     return run.stdout
 
 
-def test_damaged_bytecode_is_made_again_and_the_rest_is_kept(tmp_path):
-    run_command(tmp_path, "-n1")
-    (helper,), (case,), (other,) = (
-        list(tmp_path.glob(f"bytecode/**/conformance/tma/{name}.*.pyc")) for name in ("launch", "test_first*", "copies")
-    )
-    helper.write_bytes(helper.read_bytes()[:100])
-    case.write_bytes(case.read_bytes().replace(b"pytestmark", b"pytestmarc"))  # which Python would load
-    written = other.stat().st_mtime_ns
-
-    run_command(tmp_path, "-n0")
-
-    assert helper.stat().st_size > 100
-    assert b"pytestmark" in case.read_bytes()
-    assert other.stat().st_mtime_ns == written
-
-
-def test_a_read_only_cache_is_used_only_while_its_bytecode_is_whole(tmp_path, monkeypatch):
-    (file := tmp_path / "case.pyc").write_bytes(b"code")
-    bytecode.seal(tmp_path)
-    monkeypatch.setattr(type(file), "unlink", Mock(side_effect=PermissionError))
-    assert bytecode.remove_damaged(tmp_path)
-    file.write_bytes(file.read_bytes().replace(b"code", b"coda"))
-    assert not bytecode.remove_damaged(tmp_path)
-
-
 def test_a_cache_that_anyone_can_write_is_not_used(tmp_path):
     tmp_path.chmod(0o777)
     assert f"The cache {tmp_path} is not used" in run_command(tmp_path, "-n1")
@@ -195,12 +170,3 @@ def test_the_limits_of_a_cgroup_are_read(tmp_path, groups, files, expected):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert (cgroup.cores(tmp_path), cgroup.memory(tmp_path)) == expected
-
-
-@pytest.mark.parametrize(("cores", "gib", "expected"), [(2.5, math.inf, 2), (math.inf, 4, 3), (0.5, 0.5, 0)])
-def test_the_default_workers_fit_in_the_cgroup(project, monkeypatch, cores, gib, expected):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
-    monkeypatch.setattr(cgroup, "cores", lambda: cores)
-    monkeypatch.setattr(cgroup, "memory", lambda: gib * 2**30)
-    config = project.pytester.parseconfig("-p", "xdist.plugin")
-    assert workers.default_count([gpu()], config, workers.most_in_cgroup()) == expected

@@ -164,6 +164,16 @@ class Monitor:
         return self._ask(query, *arguments, is_needed=False)
 
 
+def free_memory_by_uuid() -> dict[str, int]:
+    """The free bytes of each GPU, as far as NVML tells. CUDA would need a context."""
+    known = {}
+    with contextlib.suppress(nvml.NvmlError, RuntimeError):
+        nvml.init_v2()
+        for gpu in map(nvml.device_get_handle_by_index_v2, range(nvml.device_get_count_v2())):
+            known[nvml.device_get_uuid(gpu)] = int(nvml.device_get_memory_info_v2(gpu).free)
+    return known
+
+
 def _name_of(status: int) -> str:
     return next((str(each.name).removeprefix("ERROR_") for each in nvml.Return if each == status), f"error {status}")
 
