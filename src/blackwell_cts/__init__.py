@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         UnusableEnvironment,
     )
     from blackwell_cts.tensor_map import TensorMap
-    from blackwell_cts.triton_launch import launch_triton
+    from blackwell_cts.triton import launch_triton, triton_on
     from blackwell_cts.version import __version__
 
 __all__ = [
@@ -39,8 +39,9 @@ __all__ = [
     "fmha",
     "launch_triton",
     "open_device",
+    "triton_on",
 ]
-_HOMES = ("version", "errors", "tensor_map", "device", "backends", "triton_launch")
+_HOMES = ("version", "errors", "tensor_map", "device", "backends", "triton")
 
 
 def __getattr__(name: str) -> object:

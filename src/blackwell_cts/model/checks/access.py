@@ -16,7 +16,8 @@ class Unit(enum.Enum):
     """What makes an access."""
 
     THREAD = enum.auto()
-    ASYNC_THREAD = enum.auto()  # cp.async and st.async: asynchronous, but in the generic proxy
+    CP_ASYNC = enum.auto()  # asynchronous, but in the generic proxy
+    ST_ASYNC = enum.auto()  # likewise; red.async too
     BULK = enum.auto()  # TMA, and the responses of cluster launch control
     TENSOR_MAP = enum.auto()  # a copy's read of its tensor map
     WGMMA = enum.auto()
@@ -24,7 +25,7 @@ class Unit(enum.Enum):
     TMEM_REGISTERS = enum.auto()  # tcgen05.ld and st
 
 
-GENERIC_PROXY = (Unit.THREAD, Unit.ASYNC_THREAD)
+GENERIC_PROXY = (Unit.THREAD, Unit.CP_ASYNC, Unit.ST_ASYNC)
 
 
 class Accessor(Protocol):
@@ -62,7 +63,7 @@ class Strong(NamedTuple):
 class Footprint(NamedTuple):
     """Which lane reaches which bytes."""
 
-    starts: Array  # a generic address for each of the access's lanes
+    starts: Array  # a generic address for each of the access's lanes; for a run of cp.async, several times over
     width: int
 
 
@@ -72,6 +73,11 @@ class Excuse(NamedTuple):
     cause: Cause
     subject: object  # tells it from the other excuses of the same instructions
     holds: Callable[[], bool]  # asked once the cluster has finished
+
+    def plead(self, warp: Accessor, cause: Cause, text: Text, at: Site, other: Site | None = None) -> None:
+        """Report `cause` once the cluster has finished, or only the excuse's own if it then holds."""
+        key = cause, at, other, self.subject
+        warp.postpone(key, lambda: warp.report(self.cause if self.holds() else cause, text, at, other))
 
 
 # Given a read, the write that it conflicts with, and their common bytes.
@@ -91,7 +97,9 @@ class Access:
     footprint: Footprint | None = None  # None if the lanes act as one
     is_bulk_store: bool = False  # a bulk store's read of its source
     is_allocation: bool = False  # tcgen05.alloc's write of the address
+    has_replicas: bool = False  # a store to SMEM in a language that gives each element to several threads
     is_first_guess: bool = False  # a load whose value an atom.cas then compares with memory
+    is_non_coherent: bool = False  # ld.global.nc or ldu, which takes the memory to be constant
     find_excuse: FindExcuse | None = None
     other_ends: tuple[Stamp, ...] = ()  # further events that show it to be over
     implied_end: Stamp | None = None  # an event that shows it on the hardware, though not by the ISA
@@ -103,6 +111,11 @@ class Access:
 
     def __str__(self) -> str:
         return f"{'write' if self.writes else 'read'} by {self.warp} at {self.instruction}"
+
+    @property
+    def reads(self) -> bool:
+        """Of an access to any memory but TMEM."""
+        return not self.writes or bool(self.strong and self.strong.updates)
 
     @staticmethod
     def begin(warp: Accessor, unit: Unit, writes: bool, strong: Strong | None = None) -> "Access":

@@ -19,9 +19,17 @@ NOT_ACQUIRED = Cause(
 BEFORE_GRID_WAIT = Cause(
     "race", "The primary grid may still be running: execute griddepcontrol.wait before the dependent grid's access."
 )
+NON_COHERENT_LOAD = Cause(
+    "race",
+    "ld.global.nc takes the memory to be constant, so ptxas may move it above griddepcontrol.wait. Read what the"
+    " primary grid writes with a plain load: with no __ldg(), and through a pointer that is not __restrict__.",
+)
 RACE_OF_LANES = Cause("race", "Lanes do not run in step, even with volatile: put __syncwarp() between the two.")
 RACE_PAST_A_SHUFFLE = Cause("race", "A shuffle or a vote orders no memory: put __syncwarp() between the two.")
 RACE_IN_ONE_STORE = Cause("race", "Let one lane store, give each its own address, or use an atomic.")
+REPLICAS_DIFFER = Cause(
+    "race", "Threads that hold one element may have rounded it differently: try enable_fp_fusion=False.", "Triton"
+)
 LANE_NOT_RELEASED = Cause(
     "race", "A lane signals only for itself: put __syncwarp() between the other lanes' accesses and its signal."
 )
@@ -49,6 +57,8 @@ COMPLETION_NOT_ACQUIRED = Cause("in-flight", LANE_NOT_ACQUIRED.advice)
 MAP_IN_FLIGHT = Cause("in-flight", "Wait for every copy that uses a tensor map before editing it, or edit another.")
 NOT_PIPELINED = Cause("in-flight", "The ISA does not keep this pair in order: commit and wait between them.", "CUTLASS")
 UNUSED_ROWS = Cause("in-flight", "These rows of A give rows of D that nothing reads: keep it so.", "DeepGEMM")
+_UNUSED_VALUES = "Nothing uses the values that were loaded: keep it so, or skip the load."
+UNUSED_LOAD_IN_FLIGHT = Cause("in-flight", _UNUSED_VALUES, "Triton")
 WGMMA_IN_FLIGHT = Cause("in-flight", "Leave a wgmma's registers alone until wgmma.wait_group has covered its group.")
 WGMMA_FENCE = Cause("wgmma-fence")
 EXIT_IN_FLIGHT = Cause("exit-in-flight")
@@ -60,6 +70,7 @@ PHASE_RACE = Cause("phase-race")
 # Proxies
 
 PROXY_FENCE = Cause("proxy-fence", "Execute fence.proxy.async for that state space after the write, then hand over.")
+CP_ASYNC_UNFENCED = Cause("proxy-fence", "Execute fence.proxy.async between the copy's end and the MMA.", "CUTLASS")
 OVERWRITE_UNFENCED = Cause("proxy-fence", library="Triton")
 INIT_UNFENCED = Cause("proxy-fence", "Put fence.mbarrier_init or fence.proxy.async after mbarrier.init.", "Triton")
 MAP_NOT_RELEASED = Cause(
@@ -80,6 +91,7 @@ FOREIGN_LANES = Cause("tmem-foreign-lanes")
 NO_LANE_BITS = Cause("tmem-foreign-lanes", library="DeepGEMM")
 PAIR_LANE_BITS = Cause("tmem-foreign-lanes", "Each block of a pair has lanes 0 to 127 of its own.", "learn-cuda")
 TMEM_UNWRITTEN = Cause("tmem-unwritten")
+UNUSED_LOAD_OF_UNWRITTEN = Cause("tmem-unwritten", _UNUSED_VALUES, "Triton")
 TMEM_PARTLY_UNWRITTEN = Cause("tmem-unwritten", "Load only the cells that were written, or use no others.", "DeepGEMM")
 GROWING_ALLOCATION = Cause("tmem-growing-allocation")
 RELINQUISHED = Cause("tmem-relinquished")

@@ -47,6 +47,12 @@ def cas_checks_its_first_guess(earlier: Access, later: Access) -> bool:
     return guess.is_first_guess and bool(update.strong and update.strong.updates)
 
 
+def store_the_same_elements(earlier: Access, later: Access) -> bool:
+    """Whether both are one instruction's stores of a tensor that Triton has replicated over a block's threads."""
+    is_one_store = later.has_replicas and earlier.instruction is later.instruction
+    return is_one_store and reach(earlier.warp, later.warp) is Scope.CTA
+
+
 def completion_is_a_proxy_fence(earlier: Access, later: Access) -> Verdict:
     """9.7.9.25.2 and 9.7.15.4, Async Proxy: an implicit fence follows an operation's completion."""
     return None if earlier.unit in GENERIC_PROXY else SAFE
@@ -77,8 +83,10 @@ def mbarrier_scope_must_hold_both_blocks(earlier: Access, later: Access) -> Verd
 
 
 def _proxy_fence(earlier: Access, later: Access, view: int) -> Verdict:
-    """8.6, Proxies. Compilers fence only where the other proxy reads what was written."""
+    """8.6, Proxies. Compilers fence only where the other proxy reads what was written, and not after cp.async."""
     if later.unit in GENERIC_PROXY or earlier.precedes(later.warp, view):
         return None
+    if earlier.unit is Unit.CP_ASYNC and later.unit in (Unit.TCGEN05, Unit.WGMMA):
+        return causes.CP_ASYNC_UNFENCED
     reads_what_was_written = earlier.writes and (later.strong or not later.writes)
     return causes.PROXY_FENCE if reads_what_was_written else causes.OVERWRITE_UNFENCED

@@ -1,6 +1,7 @@
 """For each cell of a memory, the accesses that a new one could still conflict with."""
 
 import functools
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -9,10 +10,11 @@ from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks import causes, dependent_grids, hazards, lane_rules, memory_rules
 from blackwell_cts.model.checks.access import Access, Unit, Verdict
 from blackwell_cts.model.checks.findings import Cause
-from blackwell_cts.model.checks.history import EMPTY, History, extended
+from blackwell_cts.model.checks.history import EMPTY, History, Superseded, extended
 
 _FIRST_COMPACTION = 4096
 _COARSEST = 128  # cells in a granule, at first
+_WRITES = operator.attrgetter("writes")
 
 
 class Shadow:
@@ -40,33 +42,37 @@ class Shadow:
             self._compact()
         table = self._table(width)
         before = table.take(rows, axis=0)
-        distinct = _distinct(before.ravel())
-        needs_a_value = self.space == "shared" and (not access.writes or (access.strong and access.strong.updates))
+        distinct = distinct_values(before.ravel())
+        needs_a_value = self.space == "shared" and access.reads
         if distinct == {0} and not needs_a_value:  # most cells are reached only once
             table[rows] = len(self.histories)
             self.histories.append(((access,), None))
             return
         new_histories: dict[History, int] = {}
+        superseded = Superseded(access)
         for old in distinct:
-            (recent, older), is_written = self.histories[old], False
+            recent, older = self.histories[old]
             suspects = recent
             if older and older.could_conflict(access):
                 suspects, older = (*recent, *older), None
             cells = functools.partial(self._cells, rows, width, before, old)
+            if not access.writes:
+                suspects = tuple(filter(_WRITES, suspects))
             for earlier in suspects:
-                is_written |= earlier.writes
-                if (access.writes or earlier.writes) and (cause := self._conflict(earlier, access, recent, cells)):
+                if cause := self._conflict(earlier, access, recent, cells):
                     is_rewrite = unchanged and earlier.writes and earlier.unit is Unit.THREAD
                     if not (is_rewrite and unchanged and unchanged()[_had(before, old, width)].all()):
                         self._report(cause, earlier, access, cells)
-            if needs_a_value and not is_written:
+            if needs_a_value and not any(map(_WRITES, suspects)):
                 access.warp.report(causes.SMEM_UNWRITTEN, functools.partial(self._describe_unwritten, cells))
-            history = extended(recent, older, access, self.space)
+            history = extended(recent, older, superseded, self.space)
             self.successor[old] = new_histories.setdefault(history, len(self.histories) + len(new_histories))
         self.histories += new_histories
         table[rows] = self.successor[before] if len(new_histories) > 1 else len(self.histories) - 1
 
-    def accesses(self, cells: Array) -> list[Access]:
+    def accesses(self, rows: Array, width: int = 1) -> list[Access]:
+        """The recent ones to some rows, as `record` takes them."""
+        cells = np.add.outer(rows * width, np.arange(0, width, self.granule))
         indices = np.unique(self.history_of[cells // self.granule])
         return list(dict.fromkeys(access for index in indices for access in self.histories[index][0]))
 
@@ -84,6 +90,8 @@ class Shadow:
         return self.history_of if width == self.granule else self.history_of.reshape(-1, width // self.granule)
 
     def _conflict(self, earlier: Access, later: Access, recent: tuple[Access, ...], cells: lane_rules.Cells) -> Verdict:
+        if dependent_grids.may_be_stale(earlier, later):
+            return causes.NON_COHERENT_LOAD
         if dependent_grids.primary_has_ended(earlier, later):
             return None
         cause = hazards.conflict(earlier, later, self.space)
@@ -95,17 +103,17 @@ class Shadow:
                 return None
         if cause and cause.kind == "race" and memory_rules.cas_checks_its_first_guess(earlier, later):
             return causes.PLAIN_LOAD_BEFORE_CAS
+        if cause and cause.kind == "race" and memory_rules.store_the_same_elements(earlier, later):
+            return causes.REPLICAS_DIFFER
         return cause
 
     def _report(self, cause: Cause, earlier: Access, later: Access, cells: lane_rules.Cells) -> None:
         text = functools.partial(self._describe, cause.kind, earlier, later, cells)
-        report = functools.partial(later.warp.report, text=text, at=later.instruction, other=earlier.instruction)
         read, write = (later, earlier) if earlier.writes else (earlier, later)
         if not cause.is_warning and read.find_excuse and (excuse := read.find_excuse(read, write, cells())):
-            key = cause, earlier.instruction, later.instruction, excuse.subject
-            later.warp.postpone(key, lambda: report(excuse.cause if excuse.holds() else cause))
+            excuse.plead(later.warp, cause, text, later.instruction, earlier.instruction)
         else:
-            report(cause)
+            later.warp.report(cause, text, later.instruction, earlier.instruction)
 
     def _cells(self, rows: Array, width: int, before: Array, history: int) -> Array:
         """The addresses of the cells that had one history, in order."""
@@ -130,7 +138,7 @@ class Shadow:
         self.successor = np.zeros(max(_FIRST_COMPACTION, 2 * len(self.histories)), np.int32)
 
 
-def _distinct(indices: Array) -> set[int]:
+def distinct_values(indices: Array) -> set[int]:
     raw = indices.tobytes()
     if raw.startswith(raw[indices.itemsize :]):  # each is the same as the next
         return {indices.item(0)}

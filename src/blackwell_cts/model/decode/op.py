@@ -98,9 +98,11 @@ class Op:
         self.is_aligned = False
         self.needs_every_lane = False
         self.is_lanewise = False  # its step only computes each lane from the same lane, of however many
+        self.is_continued = False  # it is a cp.async, and another of the same source line is sure to follow
         self.successors: list[int] | None = None  # where a branch can go
         self.missing: tuple[str, ...] = ()  # the modifiers of which it needed one, and had none
         self.read: tuple[int, ...] = ()  # registers, those that hold constants too
+        self.addressing: tuple[int, ...] = ()  # those of `read` that give an address
         self.written: tuple[int, ...] = ()
         self.copied: list[int] | None = None  # the registers that it reads, if it only moves values
         self.wgmma_registers: Sequence[int] = ()
@@ -207,6 +209,8 @@ class Op:
         base = innermost = operand.base if isinstance(operand, Address) else operand
         while isinstance(innermost, Sum):
             innermost = innermost.base
+        if isinstance(innermost, Register):
+            self.addressing += (self.symbols.register(innermost),)
         if isinstance(innermost, Register) and TYPES[innermost.type].itemsize == 4:
             narrow = self.source(base, "u32")
             return lambda warp: narrow(warp).astype(np.int64)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
@@ -27,10 +27,15 @@ _RACY = ("shared", "global")  # the spaces that several threads can write
 class Span:
     """`width` aligned bytes at each of some addresses, all of which have been checked to exist."""
 
-    def __init__(self, warp: Warp, space: str, addresses: Array, width: int, used: Array | None = None) -> None:
-        """`space` is as PTX spells it, or "" for generic addresses. `used` is how many of each `width` must exist."""
+    def __init__(
+        self, warp: Warp, space: str, addresses: Array, width: int, used: Array | None = None, is_by_lane: bool = False
+    ) -> None:
+        """`space` is as PTX spells it, or "" for generic addresses. `used` is how many of each `width` must exist.
+
+        If it `is_by_lane`, the addresses are one for each active lane, once or several times over.
+        """
         self.warp, self.width, self.count = warp, width, len(addresses)
-        self._is_by_lane = False
+        self._is_by_lane = is_by_lane
         self._addresses = remaining = addresses.astype(np.int64, copy=False)
         self.parts: list[
             tuple[Memory, Array | slice, Array]
@@ -49,7 +54,7 @@ class Span:
                 break
             inside = reached <= limit
             if not inside[lowest]:
-                warp.fault("illegal-address", f"{space} address {remaining.min():#x} runs past the end of {memory}")
+                _fault_outside(warp, space, remaining.item(lowest), width, memory)
             indices = np.arange(self.count)[which]
             self.parts.append((memory, indices[inside], offsets[inside] // width))
             which, remaining = indices[~inside], remaining[~inside]
@@ -62,9 +67,7 @@ class Span:
     @staticmethod
     def of_lanes(warp: Warp, space: str, addresses: Array, width: int) -> "Span":
         """What each active lane reaches by itself, given every lane's address."""
-        span = Span(warp, space, warp.pick(addresses), width)
-        span._is_by_lane = True
-        return span
+        return Span(warp, space, warp.pick(addresses), width, is_by_lane=True)
 
     def load(self, begin: Callable[[Warp], Access] | None = None) -> Array:
         """An ordinary load: check it against earlier accesses, and read. `begin` makes the access, if it is special."""
@@ -74,11 +77,15 @@ class Span:
 
     def store(self, rows: Array, strong: Strong | None = None) -> Access:
         """An ordinary store: check it against earlier accesses, and write. Several threads may store one value."""
-        access = self.record(Access.begin(self.warp, Unit.THREAD, True, strong), rows)
+        access = Access.begin(self.warp, Unit.THREAD, True, strong)
+        if self.count and self.warp.grid.findings.language != "cuda":
+            access.has_replicas = self.parts[0][0].space == "shared"
+        self.record(access, rows)
         self.write(rows)
         if access.footprint and not strong and self.count > 1 and self.read().tobytes() != rows.tobytes():
             lane = self.warp.lanes[(self.read() != rows).any(axis=1).argmax()]
-            self.warp.report(causes.RACE_IN_ONE_STORE, f"lane {lane} and another store different values to one address")
+            cause = causes.REPLICAS_DIFFER if access.has_replicas else causes.RACE_IN_ONE_STORE
+            self.warp.report(cause, f"lane {lane} and another store different values to one address")
         return access
 
     def begin_read(self, unit: Unit) -> Access:
@@ -102,6 +109,9 @@ class Span:
     def record(self, access: Access, rows: Array | None = None) -> Access:
         """Check the access against earlier ones. `rows` is what an ordinary store is about to write."""
         for memory, which, indices in self.parts:
+            if self.warp.tmem_loads.holders or self.warp.cluster.stores_in_doubt:
+                shadow = memory.block.shared_shadow if memory.block else None
+                self.warp.tmem_loads.follow_through_memory(access, access.reads, shadow, indices, self.width)
             if memory.space not in _RACY:
                 continue
             if self._is_by_lane:
@@ -185,12 +195,19 @@ def find(warp: Warp, space: str, address: int, size: int) -> tuple[Memory, int]:
     else:
         memory = warp.grid.constants if found == "const" else warp.grid.parameters
     if memory is None or not memory.first <= address + window - memory.start <= memory.size - size:
-        beside = f"outside {memory}" if memory else "in no buffer"
-        if not memory and warp.grid.global_memory.was_released(address):
-            text = f"global address {address:#x} is in a buffer that has been freed"
-            warp.fault("illegal-address", text, advice="Buffers last until release(): make pointers and maps anew.")
-        warp.fault("illegal-address", f"{size} bytes at {space or 'generic'} address {address:#x} are {beside}")
+        _fault_outside(warp, space, address, size, memory)
     return memory, memory.start - window
+
+
+def _fault_outside(warp: Warp, space: str, address: int, size: int, nearest: Memory | None) -> NoReturn:
+    if not nearest and warp.grid.global_memory.was_released(address):
+        text = f"global address {address:#x} is in a buffer that has been freed"
+        warp.fault("illegal-address", text, advice="Buffers last until release(): make pointers and maps anew.")
+    if nearest and nearest.space == "global":
+        name = warp.grid.arguments.name_byte(address, nearest.addresses)
+        warp.fault("illegal-address", f"{size} bytes at {name} are outside its buffer of {nearest.size} bytes")
+    beside = f"outside {nearest}" if nearest else "in no buffer"
+    warp.fault("illegal-address", f"{size} bytes at {space or 'generic'} address {address:#x} are {beside}")
 
 
 def find_shared(warp: Warp, space: str, address: int, size: int, alignment: int) -> tuple["Block", int]:

@@ -13,27 +13,29 @@ import numpy as np
 
 from blackwell_cts.arrays import Array
 from blackwell_cts.errors import KernelFault
-from blackwell_cts.model.checks.findings import ADVICE, Cause
+from blackwell_cts.model.checks.findings import Cause
 from blackwell_cts.model.checks.lane_order import CONVERGED, SYNCHRONISED
 from blackwell_cts.model.checks.log import Site, Text, message
 from blackwell_cts.model.checks.ordering import Clock, Exports
 from blackwell_cts.model.checks.timeline import Timeline
 from blackwell_cts.model.machine.async_groups import AsyncGroups
 from blackwell_cts.model.machine.lanes import ALL_LANES, WARP_SIZE, lane_bits, lane_flags, lane_list, lanes_by_value
-from blackwell_cts.model.machine.program import EXIT, Instruction, Wait
-from blackwell_cts.model.machine.tensor_core_state import TmemLoad, WgmmaState
+from blackwell_cts.model.machine.program import EXIT, Blame, Instruction, Obstacle, Wait
+from blackwell_cts.model.machine.tensor_core_state import WgmmaState
+from blackwell_cts.model.machine.tmem_loads import FollowedLoads
 
 if TYPE_CHECKING:
     from blackwell_cts.model.machine.block import Block
     from blackwell_cts.model.machine.cluster import Cluster
     from blackwell_cts.model.machine.grid import Grid
     from blackwell_cts.model.machine.memory import Memory
+    from blackwell_cts.model.machine.span import Span
 
 _STARVED_TURNS = 8  # in a row with diverged lanes, after which the earliest lanes pause
 _RELIEF_TURN = 1000  # instructions that the other lanes then run
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Parked:
     """Lanes that are blocked in an instruction."""
 
@@ -78,9 +80,11 @@ class Warp:
 
         self.timeline = Timeline(self.cluster.new_agent(), lanes, self.exports)
         self.groups = AsyncGroups(self.timeline)
+        self.gathered_copies: list[tuple[Array, Array, Array]] = []  # by a run of cp.async, for its last to start
         self.wgmma = WgmmaState()
         self.stored_by: dict[int, int] = defaultdict(int)  # the lanes that have executed each st, by its index
-        self.tmem_loads: list[TmemLoad] = []
+        self.operand_spans: dict[Hashable, Span] = {}  # of the matrices in SMEM that its MMAs have named
+        self.tmem_loads = FollowedLoads(self)
 
     def __str__(self) -> str:
         return self._name
@@ -112,7 +116,7 @@ class Warp:
 
     def fault(self, kind: str, text: str, at: Site | None = None, advice: str = "") -> NoReturn:
         """A finding that the warp cannot go on after."""
-        said = message(self, at or self.instruction, text, advice or ADVICE[kind])
+        said = message(self, at or self.instruction, text, advice or self.grid.findings.advice(Cause(kind)))
         raise KernelFault(kind, said, [self.block.sm.index])
 
     def report(self, cause: Cause, text: Text, at: Site | None = None, other: Site | None = None) -> None:
@@ -121,7 +125,7 @@ class Warp:
 
     def postpone(self, key: object, report: Callable[[], None]) -> None:
         """Make a report, one for each key, once the cluster has finished."""
-        self.cluster.postponed.setdefault(key, report)
+        self.cluster.postponed.setdefault(key, self.grid.findings.in_its_turn(report))
 
     # Running
 
@@ -138,7 +142,7 @@ class Warp:
         self._diverged_turns = self._diverged_turns + 1 if len(self.runnable) > 1 else 0
         if self._diverged_turns >= _STARVED_TURNS:  # the earliest lanes may be spinning on the others
             start = min(self.runnable)
-            pause = Wait(lambda: True, lambda: "pauses")
+            pause = Wait(lambda: True, lambda: "for its other lanes", self._lanes_apart)
             paused = Parked(self.code[start], self.runnable.pop(start), pause, iter(()), start)
             self._diverged_turns = 0
             self.run(_RELIEF_TURN)
@@ -158,13 +162,14 @@ class Warp:
     def _run_straight(self, start: int, lanes: int, stop: int) -> int:
         """Run up to the first branch or wait, or to where other lanes are. Returns the instructions that ran."""
         self._activate(lanes)
-        code, pc = self.code, start
+        code, pc, followed = self.code, start, self.tmem_loads.holders
         while pc != stop:
             self.instruction = instruction = code[pc]
             pc += 1
+            one_by_one = followed and self.tmem_loads.follow(instruction)
             if instruction.is_plain:
                 outcome = instruction.step(self)
-            elif instruction.stretch and lanes == ALL_LANES:
+            elif instruction.stretch and lanes == ALL_LANES and not one_by_one:
                 pc = instruction.stretch(self)
                 continue
             elif not (chosen := lanes & lane_bits(instruction.guard(self)) if instruction.guard else lanes):
@@ -216,9 +221,12 @@ class Warp:
             return members & self.live & ~present[0]
 
         # The last to come wait too, so that all go on together.
-        yield Wait(lambda: not missing(), lambda: f"waits for lanes {missing():#010x} of its warp", kind=kind)
+        yield Wait(lambda: not missing(), lambda: f"for lanes {missing():#010x}", self._lanes_apart, kind=kind)
         if self._gathered.get((point, members)) is present:
             del self._gathered[point, members]
+
+    def _lanes_apart(self) -> Obstacle:
+        return Obstacle(f"the lanes of {self} cannot meet", Blame.OTHER_WARPS, self.block.warps)
 
     def _wait_for_members(self, instruction: Instruction, here: int) -> Iterator[Wait] | None:
         """A wait for the lanes that must execute this instruction too, if some are elsewhere."""
