@@ -54,6 +54,13 @@ class Buffer:
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
+    def data_ptr(self) -> int:
+        """With this and `stride`, Triton takes a buffer as it takes a tensor of PyTorch."""
+        return self.address
+
+    def stride(self) -> tuple[int, ...]:
+        return tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+
     def numpy(self) -> Array:
         return self.read(0, self.nbytes).view(self.dtype).reshape(self.shape)
 

@@ -21,6 +21,7 @@ from blackwell_cts.plugin.session import SESSION
 from blackwell_cts.plugin.traits import TRAITS, marker_arguments
 from blackwell_cts.report.results import Attempt
 from blackwell_cts.run.fault_limit import FaultLimit
+from blackwell_cts.triton import triton_on
 from blackwell_cts.wrong_results import WrongResults
 
 
@@ -100,6 +101,13 @@ def device(request: pytest.FixtureRequest, cts_device_info: DeviceInfo) -> Itera
         for finding, count in opened.allowed.items():
             undocumented.list_among_warnings(item, f"allowed {finding}, {count} times")
         opened.allowed.clear()
+
+
+@pytest.fixture
+def triton_device(device: Device) -> Iterator[Device]:
+    """The `device`, on which Triton's `kernel[grid](...)` runs during the test."""
+    with triton_on(device):
+        yield device
 
 
 @pytest.fixture
