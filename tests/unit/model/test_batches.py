@@ -33,6 +33,7 @@ def assert_same_either_way(forms, monkeypatch):
     results = []
     for shortest in 3, math.inf:
         monkeypatch.setattr(batches, "_SHORTEST_STRETCH", shortest)
+        monkeypatch.setattr(batches, "_SHORTEST_REORDERED", shortest)
         with open_device("model:sm_100a") as device:
             results.append(run(device, forms, blocks=1))
     for (form, type, letter), together, apart in zip(results_of(forms), *results, strict=True):

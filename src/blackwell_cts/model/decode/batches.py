@@ -20,10 +20,12 @@ from blackwell_cts.model.machine.warp import Warp
 from blackwell_cts.model.ptx.syntax import Immediate, Operand, Register
 
 _SHORTEST_STRETCH = 3
+_SHORTEST_REORDERED = 8
 _SMALLEST_BATCH = 3
 _MOST_REMEMBERED_INPUTS = 8
 _MOST_REMEMBERED_OUTPUTS = 32
 _MOST_REMEMBERED_RESULTS = 256  # of one stretch
+_MOST_MISSES = 40  # in a row, after which a stretch is taken never to repeat; more than a block has warps
 
 
 def mark_stretches(ops: list[Op], code: list[Instruction]) -> list[range]:
@@ -74,18 +76,19 @@ class _Stretch:
 
     def __call__(self, warp: Warp) -> int:
         (inputs, outputs), registers = self._inputs_and_outputs, warp.registers
-        if len(inputs) > _MOST_REMEMBERED_INPUTS or len(outputs) > _MOST_REMEMBERED_OUTPUTS:
+        is_small = len(inputs) <= _MOST_REMEMBERED_INPUTS and len(outputs) <= _MOST_REMEMBERED_OUTPUTS
+        if not is_small or (memo := warp.grid.memos[self]).misses_in_a_row == _MOST_MISSES:
             self._run(warp)
-            return self._end
-        known, key = warp.grid.stretch_results[self], b"".join([registers[index].tobytes() for index in inputs])
-        if results := known.get(key):
+        elif results := memo.results.get(key := b"".join([registers[index].tobytes() for index in inputs])):
+            memo.misses_in_a_row = 0
             for index, value in results:
                 registers[index] = value
-            return self._end
-        self._run(warp)
-        if len(known) == _MOST_REMEMBERED_RESULTS:
-            known.clear()
-        known[key] = [(index, registers[index]) for index in outputs]
+        else:
+            self._run(warp)
+            memo.misses_in_a_row += 1
+            if len(memo.results) == _MOST_REMEMBERED_RESULTS:
+                memo.results.clear()
+            memo.results[key] = [(index, registers[index]) for index in outputs]
         return self._end
 
     def _run(self, warp: Warp) -> None:
@@ -103,6 +106,8 @@ class _Stretch:
 
     @functools.cached_property
     def _steps(self) -> list[Step]:
+        if len(self._step_of) < _SHORTEST_REORDERED:
+            return list(self._step_of.values())
         steps: list[Step] = []
         for alike in _in_dependence_order(list(self._step_of)):
             if len(alike) >= _SMALLEST_BATCH:

@@ -25,7 +25,7 @@ from blackwell_cts.model.machine.arguments import Arguments
 from blackwell_cts.model.machine.block import Sm
 from blackwell_cts.model.machine.cluster import Cluster
 from blackwell_cts.model.machine.memory import GlobalMemory, Memory
-from blackwell_cts.model.machine.program import Instruction, Program
+from blackwell_cts.model.machine.program import Instruction, Memo, Program
 from blackwell_cts.model.machine.warp import Flag, Warp
 
 _MAX_BLOCKS_PER_SM = 4
@@ -52,10 +52,7 @@ class Grid:
     flags: dict[int, Flag] = field(default_factory=dict)  # by address, as other clusters see them
     releases: Iterator[int] = field(default_factory=itertools.count)  # numbers those at .gpu scope
     loaded_parameters: dict[tuple[Instruction, int], list[Array]] = field(default_factory=dict)  # by ld and lanes
-    # By stretch and the bytes of its inputs, the registers that it wrote.
-    stretch_results: dict[object, dict[bytes, list[tuple[int, Array]]]] = field(
-        default_factory=lambda: defaultdict(dict)
-    )
+    memos: dict[object, Memo] = field(default_factory=lambda: defaultdict(Memo))  # by stretch
     _exports: list[Exports] = field(default_factory=list)  # of each cluster so far
     _started: int = 0
     _deadlock: KernelFault | None = None  # as things stood when `progress` was `_stalled_at`

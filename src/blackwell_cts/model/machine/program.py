@@ -87,6 +87,14 @@ class Instruction:
         return str(self.origin)
 
 
+@dataclass(slots=True)
+class Memo:
+    """What a stretch of arithmetic has computed in one launch."""
+
+    results: dict[bytes, list[tuple[int, Array]]] = field(default_factory=dict)  # by its inputs, each register's value
+    misses_in_a_row: int = 0
+
+
 @dataclass(eq=False)
 class Program:
     target: str

@@ -87,7 +87,8 @@ def _sum_of_cut_products(x_columns: Array, y_columns: Array, per_one: Array) -> 
     x_columns, y_columns = x_columns.copy()[:, :, None], y_columns.copy()[:, None, :]
     if per_one.size <= _SMALL_RESULT:
         return np.asarray(np.trunc(x_columns * y_columns * per_one).sum(axis=0, dtype=np.float64))
-    product, sums = np.empty_like(per_one), []
+    sums: list[Array] = []
+    product = np.empty_like(per_one)
     flat = product.ravel()
     cut = flat.view(np.int32)
     for k in range(len(x_columns)):
