@@ -38,6 +38,12 @@ def test_a_gpu_that_hangs_is_stopped_and_the_other_keeps_its_pass(project, comma
     assert eventually(lambda: not command.processes(), seconds=10)
 
 
+def test_a_failure_that_was_not_repeated_in_time_is_not_put_down_to_software(project, command):
+    project.machine("sm_100a")
+    project.write(CASES.format(first="", hangs="len(runs) == 2", second="'timeout'"))
+    assert command("-n0", "--time-limit=7s").lines[-1].endswith("(cause: unknown, action: retest)")
+
+
 @pytest.mark.parametrize(
     "settings",
     [
