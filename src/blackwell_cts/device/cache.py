@@ -8,15 +8,11 @@ import os
 import stat
 import zipfile
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from blackwell_cts.files import is_whole, with_checksum, write_atomically
-
-_run_folders: list[Path] = []
-_fillers: list[bool] = []
-_is_bypassed = ContextVar("is_bypassed", default=False)
 
 
 @dataclass(frozen=True)
@@ -24,6 +20,19 @@ class Binary:
     ptx: str
     cubin: bytes
     log: str
+    sources: tuple[Path, ...] = ()  # the file that was compiled, and its headers; the cache does not store them
+
+
+@dataclass(frozen=True)
+class _Switches:
+    """What `sharing`, `filling` and `bypassed` have set. It holds for every thread of the process."""
+
+    run_folder: Path | None = None
+    is_filling: bool = False
+    is_bypassed: bool = False
+
+
+_switches = _Switches()
 
 
 def cache_folder() -> Path:
@@ -56,51 +65,46 @@ def _is_open_to_others(status: os.stat_result) -> bool:
     return status.st_uid not in (0, os.geteuid()) or bool(status.st_mode & writers)
 
 
-@contextlib.contextmanager
-def sharing(folder: Path) -> Iterator[None]:
+def sharing(folder: Path) -> AbstractContextManager[None]:
     """Compile each kernel once among the processes that name this folder, which must be the user's alone.
 
-    It holds their locks, and the entries that the cache cannot take.
+    The folder holds their locks, and the entries that the cache cannot take.
     """
-    _run_folders.append(folder)
-    try:
-        yield
-    finally:
-        _run_folders.pop()
+    return _switched_to(replace(_switches, run_folder=folder))
+
+
+def filling() -> AbstractContextManager[None]:
+    """Raise OSError if the cache cannot take an entry. At other times that only costs a compile in the next run."""
+    return _switched_to(replace(_switches, is_filling=True))
+
+
+def bypassed() -> AbstractContextManager[None]:
+    """Neither read nor store kernels. This is for code that is compiled only once, and would fill the disk."""
+    return _switched_to(replace(_switches, is_bypassed=True))
 
 
 @contextlib.contextmanager
-def filling() -> Iterator[None]:
-    """An entry that the cache cannot take raises OSError. At other times that costs only time."""
-    _fillers.append(True)
+def _switched_to(switches: _Switches) -> Iterator[None]:
+    global _switches
+    before, _switches = _switches, switches
     try:
         yield
     finally:
-        _fillers.pop()
-
-
-@contextlib.contextmanager
-def bypassed() -> Iterator[None]:
-    """Round code that will never be compiled again, and would only fill the disk."""
-    token = _is_bypassed.set(True)
-    try:
-        yield
-    finally:
-        _is_bypassed.reset(token)
+        _switches = before
 
 
 def cached(key: object, build: Callable[[], Binary]) -> Binary:
     """The entry for `repr(key)`, built and stored if it is missing or damaged."""
-    if _is_bypassed.get():
+    if _switches.is_bypassed:
         return build()
-    name = _name_for(key)
-    places = [folder / f"{name}.zip" for folder in (trusted_folder(), *_run_folders[-1:]) if folder]
+    name, run_folder = _name_for(key), _switches.run_folder
+    places = [folder / f"{name}.zip" for folder in (trusted_folder(), run_folder) if folder]
     if binary := _load(places):
         return binary
     with contextlib.ExitStack() as held:
-        with contextlib.suppress(OSError):  # without the lock, two processes may compile the same
-            for folder in _run_folders[-1:]:
-                fcntl.flock(held.enter_context((folder / f"{name}.lock").open("wb")), fcntl.LOCK_EX)
+        if run_folder:
+            with contextlib.suppress(OSError):  # without the lock, two processes may compile the same kernel
+                fcntl.flock(held.enter_context((run_folder / f"{name}.lock").open("wb")), fcntl.LOCK_EX)
         return _load(places) or _stored(places, build())
 
 
@@ -156,5 +160,5 @@ def _write(places: list[Path], data: bytes) -> None:
             path.chmod(path.stat().st_mode & 0o644)  # whatever the umask, or it would not be trusted
             return
         except OSError:
-            if _fillers:
+            if _switches.is_filling:
                 raise

@@ -5,15 +5,16 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from cuda.bindings import nvjitlink, nvrtc
 
 from blackwell_cts.device.cache import Binary, cached
+from blackwell_cts.device.sources import headers_of
 from blackwell_cts.errors import CompileError, UnusableEnvironment
 from blackwell_cts.paths import KERNELS
 
-_INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 INSTANCE_NOTE = "\n// instance: "  # ends the PTX, with the symbol of the instance that was asked for
 _NO_CACHE = "-no-cache"  # otherwise both libraries call cuInit, to reach the driver's own cache
 
@@ -49,30 +50,17 @@ def compile_cuda(source: str | Path, target: str, options: Sequence[str] = (), i
     # A real target, unlike a virtual one, runs the assembler, which refuses what the target lacks.
     flags = [f"-arch={target}", "-std=c++20", "-lineinfo", "-default-device", _NO_CACHE]
     flags += [*(f"-I{folder}" for folder in folders), *options]
-    headers = {_marked(str(path)): contents for path, contents in headers_of(text, folders).items()}
-    key = (nvrtc_version(), _marked(name), text, [_marked(flag) for flag in flags], headers, instance)
+    headers = headers_of(text, folders)
+    marked_headers = {_marked(str(path)): contents for path, contents in headers.items()}
+    key = (nvrtc_version(), _marked(name), text, [_marked(flag) for flag in flags], marked_headers, instance)
     entry = cached(key, lambda: _with_paths(_marked, _run_nvrtc(name, text, flags, instance)))
-    return _with_paths(_unmarked, entry)
+    return replace(_with_paths(_unmarked, entry), sources=(source, *headers) if isinstance(source, Path) else ())
 
 
 def assemble_ptx(ptx: str, target: str, options: Sequence[str] = ()) -> Binary:
     """Assemble PTX text. `options` are nvJitLink's own, such as `-O0`."""
     flags = [f"-arch={target}", _NO_CACHE, *options]
     return cached((nvjitlink.version(), ptx, flags), lambda: _run_nvjitlink(ptx, flags))
-
-
-def headers_of(text: str, folders: Sequence[Path]) -> dict[Path, str]:
-    """Every file that `text` may include, directly or not, with its contents."""
-    found: dict[Path, str] = {}
-    unread = [(text, folders[0])]
-    while unread:
-        text, beside = unread.pop()
-        for name in _INCLUDE.findall(text):
-            for path in (folder / name for folder in (beside, *folders)):
-                if path.is_file() and (path := path.resolve()) not in found:
-                    found[path] = path.read_text(errors="replace")
-                    unread.append((found[path], path.parent))
-    return found
 
 
 def _marked(text: str, spell: Callable[[Path], str] = str) -> str:

@@ -19,8 +19,9 @@ from blackwell_cts.arrays import Array, DType
 from blackwell_cts.device import compiler, names
 from blackwell_cts.device.cache import Binary
 from blackwell_cts.device.signature import Dim3, Extent, Language, Launch, Signature, read_signatures
+from blackwell_cts.device.sources import names_in_suite
 from blackwell_cts.errors import LaunchError, TensorMapError
-from blackwell_cts.paths import CONFORMANCE, KERNELS
+from blackwell_cts.paths import KERNELS
 from blackwell_cts.tensor_map import Im2col, Im2colWide, MapFields, TensorMap, Tiled, element_type, joined
 
 POISON = 0xCD  # every byte of an output that no kernel has written
@@ -400,14 +401,13 @@ class Device(ABC):
     def compile(self, source: str | Path, options: Sequence[str] = ()) -> Module:
         """Compile CUDA source, given as text or as a file, with NVRTC's `options`."""
         build = functools.partial(compiler.compile_cuda, source, self.target, _option_list(options))
-        if isinstance(source, str):
-            return Module(self, build(), source, build)
-        return Module(self, build(), None, build, _in_suite(_with_headers(source)))
+        binary = build()
+        return Module(self, binary, source if isinstance(source, str) else None, build, names_in_suite(binary.sources))
 
     def load_ptx(self, text: str, options: Sequence[str] = (), *, made_from: Iterable[Path] = ()) -> Module:
         """Assemble PTX text. `made_from` names the files that the text came from."""
         binary = compiler.assemble_ptx(text, self.target, _option_list(options))
-        return Module(self, binary, files=_in_suite(made_from))
+        return Module(self, binary, files=names_in_suite(made_from))
 
     def module(self, path: str, **defines: object) -> Module:
         """One of the suite's own files under `kernels/`, compiled once for each set of macros."""
@@ -462,21 +462,6 @@ class Device(ABC):
 
     def _resident_clusters(self, kernel: Kernel, block: Dim3, cluster: Dim3, shared: int) -> int:
         return self.info.sm_count // math.prod(cluster)
-
-
-def _with_headers(source: Path) -> list[Path]:
-    return [source, *compiler.headers_of(source.read_text(errors="replace"), [source.parent, KERNELS / "include"])]
-
-
-def _in_suite(files: Iterable[Path]) -> frozenset[str]:
-    """The suite's own among these files, by names that are the same in a checkout and in an installed copy."""
-    folders = {"kernels": KERNELS, "tests/conformance": CONFORMANCE.resolve()}
-    return frozenset(
-        f"{name}/{file.relative_to(folder).as_posix()}"
-        for file in map(Path.resolve, files)
-        for name, folder in folders.items()
-        if file.is_relative_to(folder)
-    )
 
 
 def _option_list(options: Sequence[str]) -> list[str]:

@@ -11,7 +11,16 @@ from unittest.mock import Mock
 
 import pytest
 
-from blackwell_cts.device.cache import Binary, cache_folder, cached, cached_bytecode, filling, sharing, trusted_folder
+from blackwell_cts.device.cache import (
+    Binary,
+    bypassed,
+    cache_folder,
+    cached,
+    cached_bytecode,
+    filling,
+    sharing,
+    trusted_folder,
+)
 from blackwell_cts.paths import SUITE_ROOT
 
 OLD, NEW = Binary("old ptx", b"old cubin" * 100, "a warning"), Binary("new ptx", b"new cubin", "")
@@ -141,6 +150,13 @@ def test_a_full_disk_is_an_error_only_while_filling(monkeypatch):
     with filling(), pytest.raises(OSError, match="No space left"):
         cached("key", lambda: OLD)
     assert cached("key", lambda: NEW) == NEW
+
+
+def test_a_bypassed_cache_is_neither_read_nor_written():
+    cached("key", lambda: OLD)
+    with bypassed():
+        assert cached("key", lambda: NEW) == NEW
+    assert cached("key", lambda: NEW) == OLD
 
 
 def test_damaged_bytecode_is_built_again(folder):

@@ -90,6 +90,13 @@ def test_a_file_saved_on_windows_finds_its_own_headers_and_the_suites(tmp_path):
     assert "4321" in compile_cuda(source, "sm_100a").ptx
 
 
+def test_a_binary_names_its_file_and_headers_whether_or_not_it_was_cached(tmp_path):
+    source, header = tmp_path / "store.cu", tmp_path / "value.cuh"
+    source.write_text(f'#include "value.cuh"\n{STORE}')
+    header.write_text("#define VALUE 1")
+    assert compile_cuda(source, "sm_100a").sources == compile_cuda(source, "sm_100a").sources == (source, header)
+
+
 def test_ptx_is_assembled_or_refused_with_the_log():
     assert assemble_ptx(PTX, "sm_90a").cubin.startswith(b"\x7fELF")
     with pytest.raises(CompileError, match="frobnicate"):
