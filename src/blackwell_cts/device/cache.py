@@ -42,7 +42,7 @@ def cache_folder() -> Path:
 
 
 def trusted_folder(name: str = "") -> Path | None:
-    """The cache folder or one within it, made if need be. None if another user could put code there, root apart."""
+    """The cache folder or a subfolder, made if missing. None if another user, except root, could write to it."""
     top = Path(os.path.realpath(cache_folder()))
     try:
         for folder in dict.fromkeys([top, top / name]):
@@ -109,7 +109,7 @@ def cached(key: object, build: Callable[[], Binary]) -> Binary:
 
 
 def cached_bytecode(key: object, build: Callable[[], bytes]) -> bytes:
-    """As `cached`, for a marshalled code object. Its checksum is left on its end."""
+    """As `cached`, for a marshalled code object. The bytes that it returns end with their checksum."""
     places = [folder / _name_for(key)] if (folder := trusted_folder("cases")) else []
     for path in places:
         with contextlib.suppress(OSError):
@@ -153,11 +153,11 @@ def _read_trusted(path: Path) -> bytes:
 
 
 def _write(places: list[Path], data: bytes) -> None:
-    """Writes to the first place that takes it."""
+    """Write the data to the first of these paths that can be written."""
     for path in places:
         try:
             write_atomically(path, data)
-            path.chmod(path.stat().st_mode & 0o644)  # whatever the umask, or it would not be trusted
+            path.chmod(path.stat().st_mode & 0o644)  # a loose umask would make the entry untrusted
             return
         except OSError:
             if _switches.is_filling:

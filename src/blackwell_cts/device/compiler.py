@@ -15,14 +15,14 @@ from blackwell_cts.device.sources import headers_of
 from blackwell_cts.errors import CompileError, UnusableEnvironment
 from blackwell_cts.paths import KERNELS
 
-INSTANCE_NOTE = "\n// instance: "  # ends the PTX, with the symbol of the instance that was asked for
+INSTANCE_NOTE = "\n// instance: "  # the PTX ends with this and the symbol of the requested instance
 _NO_CACHE = "-no-cache"  # otherwise both libraries call cuInit, to reach the driver's own cache
 
 # The cache holds these marks in place of the suite's folders, so that an entry serves wherever the suite is installed.
 # The kernels come first, since an installed package contains them.
 _MARKS = {KERNELS: "\0kernels", Path(__file__).resolve().parents[1]: "\0package"}
 
-# Short of memory, a compiler seldom says so. It cannot load its builtins, or fails with no word about the code.
+# A compiler that is short of memory seldom says so. It cannot load its builtins, or fails with no error in its log.
 _NO_MEMORY = re.compile(r"catastrophic error: out of memory|fatal +: Memory allocation|failed to open libnvrtc", re.I)
 _COMPLAINT = re.compile(r"\b(error|fatal)\b", re.I)
 _LINKERS_OWN_LINES = re.compile(r"^ERROR (\d+: ptxjit|NVJITLINK_ERROR_PTX_COMPILE).*", re.MULTILINE)
@@ -76,42 +76,42 @@ def _unmarked(text: str, spell: Callable[[Path], str] = str) -> str:
 
 
 def _as_in_ptx(path: Path) -> str:
-    """A `.file` directive has each byte beyond ASCII in octal."""
+    """The path as a `.file` directive spells it: each byte beyond ASCII is in octal."""
     return "".join(chr(byte) if byte < 128 else f"\\{byte:o}" for byte in os.fsencode(path))
 
 
 def _with_paths(change: Callable[[str, Callable[[Path], str]], str], binary: Binary) -> Binary:
-    """The cubin's own line table stays as it is, and so names the folder in which it was compiled."""
+    """Change the paths in the PTX and the log. The cubin's line table keeps the folder in which it was compiled."""
     return Binary(change(binary.ptx, _as_in_ptx), binary.cubin, change(binary.log, str))
 
 
-def _host_trouble(library: str, said: str) -> UnusableEnvironment:
-    reason = said.strip().partition("\n")[0] or "it gave no reason"
+def _out_of_memory(library: str, message: str) -> UnusableEnvironment:
+    reason = message.strip().partition("\n")[0] or "it gave no reason"
     return UnusableEnvironment(
         f"{library} ran out of memory, or is not installed whole ({reason}). "
         "Give the job more memory, or use fewer workers (-n)."
     )
 
 
-def _check_host(library: str, log: str) -> None:
-    """After a failure, raises UnusableEnvironment unless the log objects to the code."""
+def _check_for_out_of_memory(library: str, log: str) -> None:
+    """Raise UnusableEnvironment, unless the log of a failed compile reports an error in the code."""
     if _NO_MEMORY.search(log) or not _COMPLAINT.search(log):
-        raise _host_trouble(library, log)
+        raise _out_of_memory(library, log)
 
 
 @contextlib.contextmanager
-def _needing_memory(library: str) -> Iterator[None]:
+def _reporting_out_of_memory(library: str) -> Iterator[None]:
     try:
         yield
     except MemoryError:
-        raise _host_trouble(library, "MemoryError") from None
+        raise _out_of_memory(library, "MemoryError") from None
     except nvjitlink.nvJitLinkError as error:
         if error.status != nvjitlink.Result.ERROR_INTERNAL:
             raise
-        raise _host_trouble(library, str(error)) from None
+        raise _out_of_memory(library, str(error)) from None
 
 
-@_needing_memory("NVRTC")
+@_reporting_out_of_memory("NVRTC")
 def _run_nvrtc(name: str, text: str, flags: Sequence[str], instance: str) -> Binary:
     _, program = nvrtc.nvrtcCreateProgram(text.encode(), name.encode(), 0, [], [])
     if instance:
@@ -127,7 +127,7 @@ def _run_nvrtc(name: str, text: str, flags: Sequence[str], instance: str) -> Bin
         (result,) = nvrtc.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])
         log = _text(output("ProgramLog"))
         if result != nvrtc.nvrtcResult.NVRTC_SUCCESS:
-            _check_host("NVRTC", log)
+            _check_for_out_of_memory("NVRTC", log)
             raise CompileError(f"NVRTC {nvrtc_version()} could not compile {name} ({flags[0]}):\n{log}")
         ptx = _text(output("PTX"))
         if instance:
@@ -137,7 +137,7 @@ def _run_nvrtc(name: str, text: str, flags: Sequence[str], instance: str) -> Bin
         nvrtc.nvrtcDestroyProgram(program)
 
 
-@_needing_memory("nvJitLink")
+@_reporting_out_of_memory("nvJitLink")
 def _run_nvjitlink(ptx: str, flags: Sequence[str]) -> Binary:
     linker = nvjitlink.create(len(flags), list(flags))
     try:
@@ -151,7 +151,7 @@ def _run_nvjitlink(ptx: str, flags: Sequence[str]) -> Binary:
         log = bytearray(nvjitlink.get_error_log_size(linker))
         nvjitlink.get_error_log(linker, log)
         if error.status == nvjitlink.Result.ERROR_PTX_COMPILE or not _text(log):
-            _check_host("nvJitLink", _LINKERS_OWN_LINES.sub("", _text(log)))
+            _check_for_out_of_memory("nvJitLink", _LINKERS_OWN_LINES.sub("", _text(log)))
         raise CompileError(f"the assembler refused the PTX ({flags[0]}): {error}\n{_text(log)}") from None
     finally:
         nvjitlink.destroy(linker)

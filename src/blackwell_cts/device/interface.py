@@ -37,7 +37,7 @@ class DeviceInfo:
     uuid: str = ""
     driver: str = ""
     is_exclusive: bool = False  # its compute mode allows one process at a time
-    free_memory: int | None = field(default=None, compare=False)  # in bytes, as the run began; no report holds it
+    free_memory: int | None = field(default=None, compare=False)  # bytes at the start of the run; not in reports
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,14 @@ class Buffer:
     shape: tuple[int, ...]
     dtype: DType
     generation: int
-    is_pinned: bool = False  # it is in the host's memory
+    is_pinned: bool = False  # the buffer is in page-locked host memory
 
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
     def data_ptr(self) -> int:
-        """With this and `stride`, Triton takes a buffer as it takes a tensor of PyTorch."""
+        """Triton calls this and `stride`, as it does on a PyTorch tensor."""
         return self.address
 
     def stride(self) -> tuple[int, ...]:
@@ -96,9 +96,9 @@ class Module:
     ) -> None:
         self.device = device
         self.binary = binary
-        self.source = source  # CUDA that was given as text, for messages to quote
-        self.instantiate = instantiate  # compiles its CUDA again, with an instance of a template; None for PTX text
-        self.files = files  # those of the suite that it was made from, as paths from the suite's root
+        self.source = source  # the CUDA source, if it was given as text; messages quote it
+        self.instantiate = instantiate  # compiles the source again with a template's instance; None for PTX text
+        self.files = files  # the suite's files that the module was made from, relative to the suite's root
         self.signatures = read_signatures(binary.ptx)
         self._instances: dict[str, Kernel] = {}
 
@@ -145,7 +145,7 @@ class Kernel:
     def written_in(self, language: Language, argument_names: Iterable[str] = ()) -> "Kernel":
         """The same kernel, for which the model's findings use that language's terms and the author's own names.
 
-        There is a name for each parameter of the PTX, in order. Those at the end may go without.
+        `argument_names` has a name for each PTX parameter, in order. The last ones may be left out.
         """
         if language not in get_args(Language):
             raise ValueError(f"no language is named {language!r}; the names are {', '.join(get_args(Language))}")
@@ -164,15 +164,15 @@ class Kernel:
     ) -> float:
         """Run `repeat` launches back to back, to their end, and return the mean seconds that one took.
 
-        `timeout` is the deadline for them all, in seconds; the default is the device's. With `after`, each launch is
-        that of the primary and then this one, as its programmatic dependent.
+        `timeout` is the deadline for them all, in seconds; the default is the device's. With `after`, each repeat
+        launches that primary and then this kernel, as a programmatic dependent launch.
         """
         return self.run(self.checked_launch(arguments, grid, block, shared, cluster, repeat, timeout), after)
 
     def as_primary(
         self, *arguments: "Argument", grid: Extent = 1, block: Extent = 32, shared: int = 0, cluster: Extent = 1
     ) -> "Primary":
-        """A launch for another's `after`. Nothing runs yet."""
+        """Describe a launch, to be passed as `after` to its dependent. Nothing runs yet."""
         return Primary(
             self, self.checked_launch(arguments, grid, block, shared, cluster), self.module.device.generation
         )
@@ -246,24 +246,24 @@ Argument: TypeAlias = Buffer | TensorMap | np.generic | bytes
 
 class Device(ABC):
     keeps_time = False  # whether %clock and %globaltimer measure time
-    jit = False  # whether the driver compiles the PTX, which it does without any assembler options
+    jit = False  # whether the driver compiles the PTX; it then gets no assembler options
 
     def __init__(self, info: DeviceInfo, timeout: float) -> None:
         self.info = info
         self.timeout = timeout
         self.strict = False  # the model makes every warning a fault
         self.allow: frozenset[str] = frozenset()  # findings that the model lets pass
-        self.allowed: Counter[str] = Counter()  # how often each of those has let one pass
+        self.allowed: Counter[str] = Counter()  # how often each entry of `allow` has let a finding pass
         self.every_sm = info.is_hardware  # whether `launch_on_every_sm` makes copies
         self.before_launch: Callable[[Kernel], None] | None = None
         self.build_module: Callable[[Path, Sequence[str]], Module] | None = None  # replaces `compile` in `module`
         self.turn: AbstractContextManager[None] = nullcontext()  # held during each exchange with a GPU
         self.launches = 0
-        self.launched_sources: set[str] = set()  # gains the `files` of each launched kernel's module
+        self.launched_sources: set[str] = set()  # the `files` of every module that has been launched
         self.encodes = 0
         self.ecc_faults = 0
         self.generation = 0
-        self._scratch = (-1, 0, 0)  # its generation, address and size
+        self._scratch = (-1, 0, 0)  # the scratch buffer's generation, address and size
         self._suite_modules: dict[tuple[object, ...], Module] = {}
 
     def __enter__(self) -> Self:
@@ -331,7 +331,7 @@ class Device(ABC):
         return buffer
 
     def scratch(self, size: int) -> Buffer:
-        """Bytes for the use of one launch. The next call may give the same ones again."""
+        """A buffer for one launch. The next call may return the same memory."""
         generation, address, capacity = self._scratch
         if generation != self.generation or size > capacity:
             address = self._allocate(size, False)
@@ -339,7 +339,7 @@ class Device(ABC):
         return Buffer(self, address, (size,), np.dtype(np.uint8), self.generation)
 
     def free_memory(self) -> tuple[int, bool]:
-        """The bytes that could be allocated now, and whether they are the host's memory too."""
+        """How many bytes could be allocated now, and whether the device shares that memory with the host."""
         return os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), True
 
     def release(self) -> None:
@@ -382,7 +382,7 @@ class Device(ABC):
         return self._accepted(fields, self._replace_address(tensor_map, address))
 
     def encode_at(self, tensor_map: TensorMap, addresses: range) -> bytes:
-        """The same map encoded for each of some addresses, one after another."""
+        """Encode the same map at each of these addresses, and join the results."""
         return bytes(
             self._accepted(
                 replace(tensor_map.fields, address=addresses[0]), self._encode_at(tensor_map.fields, addresses)
@@ -430,7 +430,7 @@ class Device(ABC):
 
     @abstractmethod
     def _read(self, address: int, size: int) -> Array:
-        """A writable uint8 copy."""
+        """Return a writable uint8 copy of these bytes."""
 
     @abstractmethod
     def _write(self, address: int, data: Array) -> None:
@@ -449,7 +449,7 @@ class Device(ABC):
     @abstractmethod
     def _launch(self, kernel: Kernel, launch: Launch, primary: Primary | None = None) -> float: ...
 
-    # What a backend may do better
+    # Defaults that a backend may override
 
     def _allocate_pinned(self, size: int) -> int:
         return self._allocate(size, False)

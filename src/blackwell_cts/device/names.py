@@ -1,4 +1,4 @@
-"""Kernels by their C++ names."""
+"""Finding a kernel's symbol from its C++ name."""
 
 import ctypes
 import functools
@@ -10,7 +10,7 @@ _CAST_OR_SUFFIX = re.compile(r"\([\w: ]+\)(?=-?\d)|(?<=\d)(?:ull|ll|ul|u|l)\b")
 
 @functools.cache
 def cpp_name(symbol: str) -> str:
-    """`gemm<128>` for the symbol of `void gemm<128u>(float*)`. One that is not mangled stays as it is."""
+    """`gemm<128>` for the symbol of `void gemm<128u>(float*)`. An unmangled symbol stays as it is."""
     runtime = ctypes.CDLL("libstdc++.so.6")
     demangle = runtime["__cxa_demangle"]
     demangle.restype = ctypes.c_void_p

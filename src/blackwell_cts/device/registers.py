@@ -1,4 +1,7 @@
-"""How many registers each thread of a kernel starts with, which bounds what setmaxnreg can hand out."""
+"""How many registers each thread of a kernel starts with.
+
+The model needs the count to report a `setmaxnreg.inc` that would deadlock. Triton and planted defects use it too.
+"""
 
 import math
 import struct
@@ -14,14 +17,14 @@ _SIZED, _REGISTER_COUNT = 4, 0x2F  # a format and an attribute of the cubin's se
 
 
 def assembled_registers(binary: Binary, signature: Signature) -> int | None:
-    """The assembler's count, or None if it says that it ignored setmaxnreg."""
+    """The register count in the cubin, or None if ptxas says that it ignored setmaxnreg."""
     if "'setmaxnreg' ignored" in binary.log:
         return None
     return math.ceil(dict(_register_counts(binary.cubin))[signature.name] / _UNIT) * _UNIT
 
 
 def bounded_registers(signature: Signature, largest_request: int) -> int | None:
-    """The count that the assembler takes from a kernel's directives, or None if they give it none.
+    """The register count that ptxas derives from a kernel's directives, or None if they set no limit.
 
     This is for PTX text, which nvJitLink assembles as relocatable code, ignoring setmaxnreg.
     """
@@ -33,6 +36,7 @@ def bounded_registers(signature: Signature, largest_request: int) -> int | None:
 
 
 def _register_counts(cubin: bytes) -> Iterator[tuple[str, int]]:
+    """Each kernel's count, from the ELF. Triton hands over only a cubin, so ptxas's verbose log would not do."""
     sections = dict(_sections(cubin))
     info, at = sections[".nv.info"], 0
     while at < len(info):

@@ -12,7 +12,7 @@ from blackwell_cts.errors import LaunchError
 
 Dim3: TypeAlias = tuple[int, int, int]
 Extent: TypeAlias = int | Sequence[int]
-Language: TypeAlias = Literal["cuda", "triton", "gluon"]  # that a kernel was written in
+Language: TypeAlias = Literal["cuda", "triton", "gluon"]  # the language of a kernel's source
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?([^{]*)\{")
@@ -21,7 +21,7 @@ _INTEGER = (int, np.integer)
 _MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_BLOCK = (1024, 1024, 64)
 _MAX_THREADS = 1024
-PORTABLE_CLUSTER_BLOCKS = 8  # more are only for some GPUs
+PORTABLE_CLUSTER_BLOCKS = 8  # only some GPUs allow larger clusters
 MAX_CLUSTER_BLOCKS = 16
 
 
@@ -32,7 +32,7 @@ class Parameter:
     size: int
 
     def refuses(self, numpy_kind: str) -> bool:
-        """Whether one is a float and the other an integer. PTX declares a 16-bit float as an integer."""
+        """Whether a float is given for an integer, or the reverse. PTX declares 16-bit floats as integers."""
         return self.size >= 4 and numpy_kind in _WRONG_KINDS.get(self.type[0], "")
 
 
@@ -48,7 +48,7 @@ class Launch:
     repeat: int
     timeout: float
     is_copies: bool = False  # each z of the grid is an independent copy of the same work
-    is_dependent: bool = False  # it may start before the launch ahead of it has ended
+    is_dependent: bool = False  # this launch may start before the previous one has ended
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,10 @@ class Signature:
     largest_block: Dim3 | None
     required_cluster: Dim3 | None
     most_registers: int | None = None
-    fewest_blocks: int | None = None  # on an SM
+    fewest_blocks: int | None = None  # on one SM, from .minnctapersm
 
     def pack(self, values: Sequence[object]) -> tuple[bytes, ...]:
-        """The bytes of each argument: a numpy scalar or `bytes`."""
+        """The bytes of each argument, which must be a numpy scalar or `bytes`."""
         if len(values) != len(self.parameters):
             listed = ", ".join(f"{parameter.size} bytes" for parameter in self.parameters)
             raise LaunchError(f"{self.name} takes {len(self.parameters)} arguments ({listed}), not {len(values)}")
@@ -84,7 +84,7 @@ class Signature:
         raise LaunchError(f"argument {index} of {self.name} {problem}")
 
     def dimensions(self, grid: Extent, block: Extent, cluster: Extent) -> tuple[Dim3, Dim3, Dim3]:
-        """The three extents, once they are known to suit the hardware and this kernel."""
+        """Check the three extents against the hardware's limits and this kernel's, and return each as x, y, z."""
         grid, block = _extent("grid", grid, _MAX_GRID), _extent("block", block, _MAX_BLOCK)
         cluster = _extent("cluster", cluster, _MAX_GRID)
         if self.required_cluster and cluster == (1, 1, 1):

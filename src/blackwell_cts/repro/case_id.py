@@ -27,7 +27,7 @@ class CaseId:
 
 
 def find_case(text: str) -> CaseId:
-    """The file and the device may be left out. So may, or not, what pytest's summary puts round an id."""
+    """Find the case that `text` names. The id may lack its file and device, or be a line of pytest's summary."""
     bare = re.sub(r"^(FAILED|ERROR) | - .*", "", text.strip(), flags=re.DOTALL)
     if not (match := _ID.fullmatch(bare)):
         raise Refusal(f"{text!r} is not the id of a case, such as 'tests/conformance/tma/test_x.py::test_y[span=128]'")

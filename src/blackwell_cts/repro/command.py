@@ -1,4 +1,4 @@
-"""The subcommand."""
+"""The `repro` subcommand: record a case, and write its folder."""
 
 import shlex
 from pathlib import Path

@@ -23,7 +23,7 @@ BUILD = "nvcc -O3 -o repro repro.cu"
 _TEMPLATES = Path(__file__).with_name("templates")
 _CAUTION = (
     "The model's result for this case rests on a reading of the specification that no GPU has confirmed. "
-    "If every SM differs from it alike, try a second GPU before blaming the first."
+    "If every SM gives the same other result, try a second GPU before blaming the first."
 )
 
 
@@ -32,13 +32,13 @@ class _Files:
     contents: dict[str, bytes] = field(default_factory=dict)
 
     def add(self, path: str, data: bytes) -> str:
-        """Returns the path that has this data: `path`, or if that has other data, `path` with a number."""
+        """Add a file and return its path, which gets a number if `path` already holds other data."""
         plain = PurePosixPath(path)
         numbered = (str(plain.with_stem(f"{plain.stem}_{number}")) for number in itertools.count(2))
         return next(each for each in itertools.chain([path], numbered) if self.contents.setdefault(each, data) == data)
 
     def add_code(self, code: Code, kernel: str) -> str:
-        """Returns the path of its PTX and its cubin, without the suffix."""
+        """Add a kernel's PTX, cubin and sources. Returns the path of the PTX and cubin, without the suffix."""
         name = code.source.stem if code.source else kernel
         path = self.add(f"kernels/{name}.cubin", code.binary.cubin).removesuffix(".cubin")
         self.contents[f"{path}.ptx"] = code.binary.ptx.encode()
@@ -93,7 +93,7 @@ def what_is_checked(reproducer: Reproducer) -> str:
     known, compared = _bit_counts(source)
     origin = f"the SMs of {source.device.name} that passed" if source.device.is_hardware else "the suite's CPU model"
     if not known:
-        text = "No bit has an expected value, since the case fixes none: the SMs are only compared with one another."
+        text = "No bit of the result has just one right value, so the SMs are only compared with one another."
     elif known == compared:
         text = f"All {known:,} bits of the results have expected values, from {origin}."
     else:
@@ -129,7 +129,7 @@ def check_free(folder: Path) -> None:
 
 
 def write(folder: Path, files: dict[str, bytes]) -> None:
-    """Replaces no file. The program comes last, so that a folder which has one is whole."""
+    """Write the files, and overwrite none. `repro.cu` comes last, so a folder that has it is complete."""
     for name in sorted(files, key=lambda name: name == "repro.cu"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with (folder / name).open("xb") as file:

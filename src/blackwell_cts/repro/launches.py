@@ -1,4 +1,4 @@
-"""A launch with all that it was given, as plain data. Its addresses and tensor maps are placeholders."""
+"""A launch and all its inputs, as plain data. Its addresses and tensor maps are placeholders."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from blackwell_cts.device.cache import Binary
 from blackwell_cts.device.signature import Dim3
 
-Pieces = tuple[tuple[int, bytes], ...]  # what has been written to a buffer, and at which offsets, in order
+Pieces = tuple[tuple[int, bytes], ...]  # the writes to a buffer, in order: offset and data
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Shape:
     shared: int
     copies: int | None  # None fills the GPU
     share_sms: bool
-    timeout: float = field(compare=False)  # the model's is longer than a GPU's
+    timeout: float = field(compare=False)  # not compared, since the model's is longer than a GPU's
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ class Launch:
     code: Code
     kernel: str
     shape: Shape
-    parameters: tuple[bytes | PerSmParameter, ...]  # after the EverySm
+    parameters: tuple[bytes | PerSmParameter, ...]  # without the first, which is EverySm
     variables: tuple[tuple[str, bytes], ...]
-    memories: tuple[Memory, ...]  # those that it can reach
+    memories: tuple[Memory, ...]  # the buffers that the kernel can reach
     outputs: tuple[Output, ...]
 
 
@@ -71,6 +71,6 @@ class Expected:
 
 @dataclass(frozen=True)
 class Timed:
-    address: int  # of a `Timing` for each %smid
+    address: int  # of an array with a `Timing` for each %smid
     sm_ids: int
     margin: float

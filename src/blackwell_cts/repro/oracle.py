@@ -1,4 +1,4 @@
-"""Whose results a reproducer expects: the SMs that passed, or failing those, the model."""
+"""Choosing a reproducer's expected results: those of the SMs that passed or, if none did, the model's."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,13 +12,13 @@ from blackwell_cts.repro.recording import Recording, record
 from blackwell_cts.repro.refusal import Refusal
 from blackwell_cts.repro.results import FAILURES
 
-_ELSEWHERE = "Make the reproducer on a GPU of the same kind that passes the case."
+_ELSEWHERE = "Make the reproducer on an identical GPU that passes the case."
 
 
 @dataclass(frozen=True)
 class Reproducer:
-    case: RecordedCase  # on the device that was asked for
-    source: Recording  # of the launches and the expected bytes
+    case: RecordedCase  # as it ran on the device that the user named
+    source: Recording  # gives the launches and the expected bytes
 
 
 def choose(device: str, record_on: Callable[[str], RecordedCase]) -> Reproducer:
@@ -34,16 +34,16 @@ def choose(device: str, record_on: Callable[[str], RecordedCase]) -> Reproducer:
         raise Refusal(f"no right result is known: {source.device.name} fails the case.\n{described(source.rejection)}")
     if failing.rejection and not _would_show(failing, source):
         raise Refusal(
-            f"every SM of {device} fails alike, and the model cannot stand in for them: its launches are others, or "
-            f"the case fixes no bit in which they differ. {_ELSEWHERE}\n{described(failing.rejection)}"
+            f"every SM of {device} fails in the same way, and the model cannot give the expected bytes: it makes other "
+            f"launches, or the wrong bits have more than one right value. {_ELSEWHERE}\n{described(failing.rejection)}"
         )
     if not _checks_anything(source):
-        raise Refusal("the case runs as one copy and fixes no bit of its result, so there would be nothing to compare")
+        raise Refusal("there is nothing to compare: the case runs as one copy, and no bit has just one right value")
     return Reproducer(case, source)
 
 
 def _reduced(miscompile: Miscompile, target: str) -> Recording:
-    """The model reads the PTX, so it gives the right results whatever the assembler makes of it."""
+    """Record the reduced chain on the model, which reads the PTX, so that a bug in ptxas cannot affect it."""
     with backends.open_device(f"model:{target}") as model:
         source = record(miscompile.reduced, model, one_copy=False, has_one_answer=lambda: True)
     if source.rejection:

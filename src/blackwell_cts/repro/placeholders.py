@@ -1,4 +1,4 @@
-"""Addresses and tensor maps that no data could be mistaken for, so that they can be found in any bytes."""
+"""Placeholders for addresses and tensor maps. Each has a tag, so that it can be found in any buffer or argument."""
 
 import hashlib
 import re
@@ -27,7 +27,7 @@ class MapCall:
 
 @dataclass
 class Placeholders:
-    sizes: dict[int, int] = field(default_factory=dict)  # of each buffer, by its address
+    sizes: dict[int, int] = field(default_factory=dict)  # each buffer's size, by its address
     maps: dict[bytes, MapCall] = field(default_factory=dict)
 
     def new_buffer(self, size: int) -> int:
@@ -41,7 +41,7 @@ class Placeholders:
         return encoded
 
     def within(self, data: bytes) -> Iterator[tuple[int, int | MapCall]]:
-        """The offset of each address and of each map."""
+        """Each address and tensor map in `data`, with its offset."""
         for tag in re.finditer(re.escape(_ADDRESS_TAG), data):
             start = tag.end() - 8
             address = int.from_bytes(data[start : tag.end()], "little")

@@ -1,4 +1,4 @@
-"""A device that runs nothing: it gives a case the results of an earlier run, and notes what each launch is given."""
+"""A device that runs nothing: it gives a case the results of an earlier run, and records each launch's inputs."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -37,7 +37,7 @@ class Playback(Device):
     def _reset(self, results: Iterable[Sequence[bytes]]) -> None:
         self.placeholders = Placeholders()
         self.played: list[Launch] = []
-        self.read_back: set[tuple[int, int]] = set()  # each launch and output that the case looked at
+        self.read_back: set[tuple[int, int]] = set()  # the launch and output numbers of what the case read
         self.timed: Timed | None = None
         self._results = iter(results)
         self._memories: dict[int, Memory] = {}

@@ -7,7 +7,7 @@ from blackwell_cts.repro.launches import Expected, Launch, PerSmParameter, Timed
 from blackwell_cts.repro.placeholders import MAP_BYTES, MapCall, Placeholders, split
 from blackwell_cts.tensor_map import Im2col, Im2colWide, Tiled
 
-AddFile = Callable[[str, bytes], str]  # takes a path and contents, and gives the path that has those contents
+AddFile = Callable[[str, bytes], str]  # adds a file by path and contents, and returns its final path
 
 _MOST_INLINE_BYTES = 128
 _L2_PROMOTIONS = {"NONE": "NONE", "64B": "L2_64B", "128B": "L2_128B", "256B": "L2_256B"}
@@ -15,7 +15,7 @@ _OOB_FILLS = {"NONE": "NONE", "NAN": "NAN_REQUEST_ZERO_FMA"}
 
 
 class LaunchText:
-    """`statements` are paragraphs that set up memory, and `parameters` an expression for each of the kernel's."""
+    """One launch as C++. `statements` set up its memory, and `parameters` are the kernel's arguments."""
 
     def __init__(
         self,
@@ -130,7 +130,7 @@ def braces(numbers: Iterable[int]) -> str:
 
 
 def c_string(text: str) -> str:
-    """A literal that holds exactly this text."""
+    """A C string literal that holds exactly this text."""
     characters = (
         chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}" for byte in text.encode()
     )

@@ -18,7 +18,7 @@ from blackwell_cts.repro.case_id import CaseId
 from blackwell_cts.repro.recording import Recording, record
 from blackwell_cts.repro.refusal import Refusal
 
-_ONE_SHORT_SOAK = "--soak=0.000001s"  # each program once, however long that takes
+_ONE_SHORT_SOAK = "--soak=0.000001s"  # runs each program once, however long that takes
 _SCREEN_PASSES = 7  # as many as a default run makes
 _MOST_LISTED = 10
 
@@ -29,7 +29,7 @@ class RecordedCase:
     grade: str
     specifications: list[str]
     recording: Recording
-    screen_seed: int | None  # if it is one of the screen's
+    screen_seed: int | None  # None unless the case belongs to the screen
 
 
 def record_case(case: CaseId, device: str, allow_faults: bool, seed: int, run_suite: RunSuite) -> RecordedCase:
@@ -75,7 +75,7 @@ class _Recorder:
         if "soak" in arguments:  # the case is played back many times
             arguments["soak"] = replace(pyfuncitem.funcargs["soak"], progress=lambda text: None)  # type: ignore[type-var]
         screen: Any = arguments.get("screen")
-        if screen:  # each time with the same launches
+        if screen:  # every playback must make the same launches
             arguments["screen"] = replace(screen, passes=screen.passes or _SCREEN_PASSES)
 
         def body(device: Device) -> None:

@@ -21,15 +21,18 @@ from blackwell_cts.repro.results import CASE_ERRORS, Body, DeviceRun, Result, ru
 class Recording:
     device: DeviceInfo
     run: DeviceRun
-    rejection: BaseException | None  # why the results that most SMs gave will not do
+    rejection: BaseException | None  # why the case fails on the result that most SMs gave
     placeholders: Placeholders
     timed: Timed | None
-    results: dict[Launch, Result]  # a launch that is repeated comes once
+    results: dict[Launch, Result]  # a repeated launch has one entry
     expected: dict[Launch, list[Expected]]  # empty after a rejection
 
 
 def record(body: Body, device: Device, one_copy: bool, has_one_answer: Callable[[], bool]) -> Recording:
-    """`has_one_answer()` says, once the case has run, that it leaves no choice of behaviour to the device."""
+    """Run a case on the device, and work out the bytes that each launch must give.
+
+    `has_one_answer()` is called after the run. It says whether the case allows only one behaviour of the device.
+    """
     run = run_on_device(body, device, one_copy)
     playback, rejection = Playback(device, one_copy), None
     with compare.recording() as checks:
@@ -49,27 +52,27 @@ def record(body: Body, device: Device, one_copy: bool, has_one_answer: Callable[
     expected: dict[Launch, list[Expected]] = {}
     if not rejection:
         results = [result for _, result in played]
-        are_voted = [result.has_majority and checks.checks > 0 for result in results]
-        may_trace = not all(are_voted) and not checks.readings and has_one_answer()
+        majority_passed = [result.has_majority and checks.checks > 0 for result in results]
+        may_trace = not all(majority_passed) and not checks.readings and has_one_answer()
         fixed = _fixed_in(results, body, playback) if may_trace else {}
         for number, (launch, result) in enumerate(played):
-            vouched = [
-                0xFF if are_voted[number] and (number, index) in read_back else fixed.get((number, index), 0)
+            trusted_masks = [
+                0xFF if majority_passed[number] and (number, index) in read_back else fixed.get((number, index), 0)
                 for index in range(len(launch.outputs))
             ]
-            expected.setdefault(launch, list(map(_expected, launch.outputs, result.outputs, vouched)))
+            expected.setdefault(launch, list(map(_expected, launch.outputs, result.outputs, trusted_masks)))
     return Recording(device.info, run, rejection, placeholders, timed, dict(played), expected)
 
 
-def _expected(output: Output, data: bytes, vouched: Array | int) -> Expected:
-    known = np.full(len(data), 0xFF, np.uint8) & vouched
+def _expected(output: Output, data: bytes, trusted_mask: Array | int) -> Expected:
+    known = np.full(len(data), 0xFF, np.uint8) & trusted_mask
     if output.compared is not None:
         known &= np.frombuffer(output.compared, np.uint8)
     return Expected((np.frombuffer(data, np.uint8) & known).tobytes(), known.tobytes())
 
 
 def _fixed_in(results: Sequence[Result], body: Body, playback: Playback) -> dict[tuple[int, int], Array]:
-    """The fixed bits of each output, by the numbers of its launch and of itself."""
+    """The fixed bits of each output, by launch number and output number."""
     outputs = {
         (number, index): data for number, result in enumerate(results) for index, data in enumerate(result.outputs)
     }

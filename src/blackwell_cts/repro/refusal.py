@@ -1,4 +1,4 @@
-"""The one error of this package."""
+"""The error that ends `blackwell-cts repro` with a reason."""
 
 
 class Refusal(Exception):

@@ -16,27 +16,27 @@ from blackwell_cts.repro.refusal import Refusal
 
 Body = Callable[[Device], object]  # a case's function, with all its other arguments given
 CASE_ERRORS = (Exception, pytest.fail.Exception)
-FAILURES = (AssertionError, KernelFault, TensorMapError, pytest.fail.Exception)  # those that are the device's doing
+FAILURES = (AssertionError, KernelFault, TensorMapError, pytest.fail.Exception)  # errors that the device can cause
 _LARGEST_OUTPUT = 256 << 20
 
 
 @dataclass(frozen=True)
 class Result:
     outputs: tuple[bytes, ...]
-    has_majority: bool  # more than half of several copies on a real GPU gave it
+    has_majority: bool  # on a real GPU, more than half of several copies gave this result
 
 
 @dataclass
 class DeviceRun:
     results: list[Result] = field(default_factory=list)
-    disagreement: SmsDisagree | None = None  # the first
-    error: BaseException | None = None  # that ended the case
+    disagreement: SmsDisagree | None = None  # the first one, if there were several
+    error: BaseException | None = None  # the error that ended the case
 
 
 def run_on_device(body: Body, device: Device, one_copy: bool) -> DeviceRun:
-    """Where SMs disagree the case goes on, with their commonest result."""
+    """Run the case and keep each launch's outputs. If SMs disagree, the case goes on with their commonest result."""
     run, launches_before, own_launches = DeviceRun(), device.launches, 0
-    distinct: dict[Result, Result] = {}  # a hunt for a race gives the same few thousands of times
+    distinct: dict[Result, Result] = {}  # saves memory: a search for a race repeats a few results thousands of times
     is_copied = device.info.is_hardware and not one_copy  # the model's SMs could only agree
     has_faulted = False
 
@@ -82,5 +82,5 @@ def run_on_device(body: Body, device: Device, one_copy: bool) -> DeviceRun:
 
 
 def outputs_among(arguments: Sequence[FramedArgument]) -> list[PerSm]:
-    """One for each buffer."""
+    """The outputs among a launch's arguments, with each buffer listed once."""
     return list({each.buffer.address: each for each in arguments if isinstance(each, PerSm)}.values())

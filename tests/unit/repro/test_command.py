@@ -112,7 +112,7 @@ def test_a_reproducer_that_a_broken_gpu_would_pass_is_refused(repro, pose, tmp_p
     exit_code, printed = repro(BOUNDED, tmp_path / "out")
 
     assert exit_code == 1
-    assert "every SM of gpu:0 fails alike" in printed
+    assert "every SM of gpu:0 fails in the same way" in printed
     assert not (tmp_path / "out").exists()
 
 

@@ -123,7 +123,7 @@ class Launch {
     return is_right;
   }
 
-  // Which SMs a cluster can have is the driver's affair, so only single blocks must reach them all.
+  // The driver decides which SMs a cluster can use, so only a launch without clusters must reach them all.
   bool missed_sms() const { return shape.cluster.count() == 1 && reached.size() < first_wave; }
 
   const std::string name;
@@ -225,7 +225,7 @@ class Launch {
     return blame(wrong, "gave a wrong result");
   }
 
-  // Returns whether there was no copy to blame.
+  // Names the SMs of these copies, and returns true if there are none.
   bool blame(const std::vector<size_t>& some_copies, const char* what) const {
     if (some_copies.empty()) return true;
     const Sms sms = sms_of(some_copies);
