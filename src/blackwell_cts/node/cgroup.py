@@ -18,7 +18,7 @@ def memory(root: Path = Path("/")) -> float:
 
 
 def _folders(root: Path, controller: str) -> Iterator[Path]:
-    """Those of this process's group and of each above it, in version 2 or version 1."""
+    """The folders of this process's cgroup and of each above it, in version 2 or version 1."""
     for line in _text(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
@@ -27,7 +27,7 @@ def _folders(root: Path, controller: str) -> Iterator[Path]:
 
 
 def _numbers(folder: Path, *names: str) -> list[int]:
-    """Without "max" and "-1", which mean no limit."""
+    """The numbers in these files. "max" and "-1" mean no limit, and are left out."""
     return [int(word) for name in names for word in _text(folder / name).split() if word.isdigit()]
 
 

@@ -22,9 +22,9 @@ _ANSI = {"red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _FOR_PYTESTS_VIEW = ("durations", "fulltrace", "showlocals", "setupshow", "setuponly", "log_cli_level")
 
 
-def show(lines: Iterable[str]) -> None:
-    text = "\n".join(map(printable, lines))
-    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding), flush=True)
+def show(lines: Iterable[str], colour: str = "") -> None:
+    text = "\n".join(map(printable, lines)).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+    print(f"\x1b[1;{_ANSI[colour]}m{text}\x1b[0m" if colour else text, flush=True)
 
 
 def view_for(config: pytest.Config, setup: Setup, tally: Tally) -> "View":
@@ -35,14 +35,15 @@ def view_for(config: pytest.Config, setup: Setup, tally: Tally) -> "View":
 
 
 class View:
-    """For a program, which gets nothing but the answer."""
-
-    session_options: Sequence[str] = ("-qq", "--no-summary", "--tb=short")
+    """The view for a program, which gets nothing but the answer. The other views add to it."""
 
     def __init__(self, config: pytest.Config, setup: Setup, tally: Tally) -> None:
         self._option = config.option
         self._setup = setup
         self._tally = tally
+
+    def session_options(self) -> list[str]:
+        return ["-qq", "--no-summary", "--tb=short"]  # nobody reads a session's own output
 
     @contextlib.contextmanager
     def showing(self, sessions: Sequence[SessionProcess], deadline: float) -> Iterator[None]:
@@ -60,17 +61,13 @@ class View:
 
     @property
     def _has_colour(self) -> bool:
-        return self._option.color == "yes" or (
-            self._option.color == "auto" and _is_a_terminal() and "NO_COLOR" not in os.environ
-        )
+        suits_colour = _is_a_terminal() and "NO_COLOR" not in os.environ
+        return suits_colour if self._option.color == "auto" else bool(self._option.color == "yes")
 
     def _show_last(self, lines: Iterable[str], verdict: Verdict) -> None:
         *others, last = terminal.verdict_lines(verdict)
         show([*lines, *others])
-        start, stop = (f"\x1b[1;{_ANSI[terminal.colour(verdict.status)]}m", "\x1b[0m") if self._has_colour else ("", "")
-        sys.stdout.write(start)
-        show([last])
-        sys.stdout.write(stop)
+        show([last], terminal.colour(verdict.status) if self._has_colour else "")
 
 
 class _ForAPerson(View):
@@ -91,8 +88,7 @@ class _ForAPerson(View):
 class _OfPytest(View):
     """Each session's own output in turn: the first as it comes, and each other once those before it have ended."""
 
-    @property
-    def session_options(self) -> Sequence[str]:  # type: ignore[override]
+    def session_options(self) -> list[str]:
         return [f"--color={'yes' if self._has_colour else 'no'}"]
 
     @contextlib.contextmanager
@@ -104,9 +100,9 @@ class _OfPytest(View):
 
     def update(self, ended: list[Case]) -> None:
         for session in self._sessions:
-            sys.stdout.write(session.new_output().decode(sys.stdout.encoding, "ignore"))
-            sys.stdout.flush()
-            if session.exit_code is None:
+            session.stdout.pass_on(sys.stdout)
+            session.stderr.pass_on(sys.stderr)
+            if session.exit_code in (None, pytest.ExitCode.USAGE_ERROR):  # the others would only repeat that error
                 return
 
     def end(self, run: Run, verdict: Verdict) -> None:

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Callable, Sequence
-from typing import IO, NoReturn
+from typing import IO, NoReturn, TextIO
 
 import pytest
 
@@ -20,7 +20,7 @@ from blackwell_cts.run.watch import Watch
 
 
 class SessionProcess:
-    """It is a fork, which need not load Python and pytest again. Its workers and their GPU processes die with it."""
+    """A session is a fork, which need not load pytest again. Its workers and their GPU processes die with it."""
 
     def __init__(self, devices: Sequence[DeviceInfo], run: Callable[[], int], cleanup: contextlib.ExitStack) -> None:
         self.devices = devices
@@ -28,9 +28,7 @@ class SessionProcess:
         self.exit_code: int | None = None  # negative for a signal
         self.was_stopped = False  # by the supervisor
         self.is_over = threading.Event()  # it has ended, and its GPU's last snapshot has been taken
-        self._stdout = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._stderr = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._bytes_shown = 0
+        self.stdout, self.stderr = _Stream(cleanup), _Stream(cleanup)
         supervisor = os.getpid()
         sys.stdout.flush()
         if not (pid := os.fork()):
@@ -45,7 +43,7 @@ class SessionProcess:
             for number in STOP_SIGNALS:
                 if signal.getsignal(number) != signal.SIG_IGN:
                     signal.signal(number, signal.SIG_DFL)
-            sys.stdout, sys.stderr = _redirected(1, self._stdout), _redirected(2, self._stderr)
+            sys.stdout, sys.stderr = self.stdout.replace(1), self.stderr.replace(2)
             exit_code = run()
         except BaseException:
             traceback.print_exc()
@@ -55,7 +53,7 @@ class SessionProcess:
             os._exit(exit_code)  # the supervisor's cleanup is not this process's
 
     def follow(self, watch: Watch, shared: SharedState, when_over: Callable[[], None]) -> None:
-        """Watches its GPU from before its first kernel until it ends. That has a thread, since NVML may hang."""
+        """Watches the GPU's health until the session ends, on a thread of its own, since NVML may hang."""
 
         def watch_it() -> None:
             watch.begin(shared)
@@ -74,28 +72,28 @@ class SessionProcess:
                 self.exit_code = os.waitstatus_to_exitcode(status)
 
     def stop(self) -> None:
-        """Its results so far are in the journal, so it has nothing to finish."""
+        """Kills the session. Its results so far are in the journal, so it has nothing to finish."""
         self.poll()
         if self.exit_code is None:
             self.was_stopped = True
             os.kill(self._pid, signal.SIGKILL)
             self.poll(options=0)
 
-    def new_output(self) -> bytes:
-        """What pytest has printed since the last call."""
-        output = _contents(self._stdout, self._bytes_shown)
-        self._bytes_shown += len(output)
-        return output
 
-    @property
-    def errors(self) -> str:
-        return _contents(self._stderr).decode(errors="replace")
+class _Stream:
+    """What a session prints. It goes to a file, so that the session never waits for a reader."""
 
+    def __init__(self, cleanup: contextlib.ExitStack) -> None:
+        self._file = cleanup.enter_context(tempfile.TemporaryFile()).fileno()  # noqa: SIM115
+        self._bytes_shown = 0
 
-def _redirected(descriptor: int, file: IO[bytes]) -> IO[str]:
-    os.dup2(file.fileno(), descriptor)
-    return open(descriptor, "w", buffering=1, errors="backslashreplace", closefd=False)
+    def replace(self, descriptor: int) -> IO[str]:
+        os.dup2(self._file, descriptor)
+        return open(descriptor, "w", buffering=1, errors="backslashreplace", closefd=False)
 
-
-def _contents(file: IO[bytes], start: int = 0) -> bytes:
-    return os.pread(file.fileno(), os.fstat(file.fileno()).st_size - start, start)
+    def pass_on(self, to: TextIO) -> None:
+        """Writes what has come since the last call."""
+        new = os.pread(self._file, os.fstat(self._file).st_size - self._bytes_shown, self._bytes_shown)
+        self._bytes_shown += len(new)
+        to.write(new.decode(to.encoding, "ignore"))
+        to.flush()

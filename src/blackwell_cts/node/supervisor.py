@@ -35,6 +35,7 @@ _CHUNK = 16  # cases that xdist gives a worker at a time: few, so that the first
 _LAST_SNAPSHOT_SECONDS = 0.75  # for NVML, once a run has been stopped
 # Kept back from the time limit: for the last snapshots and the report.
 _RESERVE_SECONDS, _RESERVE_SECONDS_EACH = 1.75, 0.25
+_UNCAPTURED = ("no", "tee-sys")
 _ExitCode = pytest.ExitCode
 
 
@@ -48,7 +49,8 @@ class Takeover:
 
     def pytest_cmdline_main(self, config: pytest.Config) -> int | None:
         option = config.option
-        has_the_terminal = option.usepdb or option.trace or vars(option).get("capture") in ("no", "tee-sys")
+        has_the_terminal = any(map(vars(option).get, ("usepdb", "trace"))) or vars(option).get("capture") in _UNCAPTURED
+        has_the_terminal |= not all(map(config.pluginmanager.has_plugin, ("terminal", "xdist.plugin")))  # by -p no:
         if not (has_the_terminal or undocumented.only_lists(config)):
             return _Supervisor(config, self._arguments, self._run_suite, self._started).run()
         if option.format in ("line", "json") or (has_the_terminal and (option.time_limit or option.metrics)):
@@ -65,9 +67,7 @@ class _Supervisor:
         self._started = started
         self._was_signalled = False
         self._sessions: list[SessionProcess] = []
-        self._wakeups: queue.SimpleQueue[None] = (
-            queue.SimpleQueue()
-        )  # unlike an event, it is safe in a signal's handler
+        self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()  # an Event is not safe in a signal's handler
         self._setup = Setup(config, is_command=True)
         stop_on_signals(self._note_signal, self._setup.cleanup)
         self._shared = self._setup.shared
@@ -95,7 +95,7 @@ class _Supervisor:
             with self._view.showing(self._sessions, self._deadline):
                 self._wait_for_sessions()
         if refused := self._having(_ExitCode.USAGE_ERROR):
-            sys.stderr.write(refused[0].errors)
+            refused[0].stderr.pass_on(sys.stderr)
             return _ExitCode.USAGE_ERROR
         return self._conclude(has_devices)
 
@@ -132,8 +132,8 @@ class _Supervisor:
         self._tally.save_progress(even_without_failure=True)  # which now names the devices
 
     def _arguments_for(self, devices: Sequence[DeviceInfo], sessions: int) -> list[str]:
-        """The user's, and then those that overrule them."""
-        ours = [*self._view.session_options, f"--basetemp={self._shared.folder / devices[0].name}"]
+        """A session's arguments: the user's, and then those of ours that overrule them."""
+        ours = [*self._view.session_options(), f"--basetemp={self._shared.folder / devices[0].name}"]
         if self._option.numprocesses is not None or not self._option.tx:
             ours.append(f"-n{workers.count_for(devices, sessions, self._config)}")
         if vars(self._option).get("xmlpath"):
@@ -179,7 +179,8 @@ class _Supervisor:
         )
         is_broken = broken and verdict.status == Status.INTERRUPTED  # and nothing else explains that
         if is_broken:
-            sys.stderr.write(broken[0].new_output().decode(errors="replace") + broken[0].errors)
+            broken[0].stdout.pass_on(sys.stderr)
+            broken[0].stderr.pass_on(sys.stderr)
         self._view.end(run, verdict)
         return _ExitCode.INTERNAL_ERROR if is_broken else verdict.status.exit_code
 
@@ -189,7 +190,7 @@ class _Supervisor:
         return session.was_stopped or shared_our_signal or not session.is_over.is_set()
 
     def _trouble_of(self, session: SessionProcess) -> str:
-        """What its exit code shows that its facts do not."""
+        """Describes any trouble that a session's exit code shows and its results do not."""
         code = session.exit_code or 0
         if code < 0:
             return f"the host killed its session (signal {-code}: {signal.strsignal(-code)})"

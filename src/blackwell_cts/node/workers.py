@@ -17,7 +17,7 @@ _SET_THE_ORDER = ("failedfirst", "newfirst", "stepwise", "stepwise_skip", "stepw
 
 
 def affordable() -> int:
-    """How many workers the whole run may have. The supervisor takes one's share of memory."""
+    """How many workers the whole run may have. The supervisor counts as one, for memory."""
     return int(min(len(os.sched_getaffinity(0)), cgroup.cores(), cgroup.memory() / _BYTES_EACH - 1))
 
 

@@ -26,7 +26,7 @@ _IN_OTHERS_CODE = "The suite's launch or reference, the driver or the assembler.
 
 
 def suspect(traits: Traits, error: BaseException | None, sms: SmRecord | None) -> str:
-    """For a failure that every SM shows each time. The judge speaks for the others."""
+    """Whom to suspect of a failure that every SM shows each time. The judge words the other kinds."""
     if isinstance(error, CompileError):
         return "The compiler, or the kernel's source. The kernel never reached the device."
     if isinstance(error, UnsupportedInstruction):
@@ -52,7 +52,7 @@ def where(sms: SmRecord | None) -> str:
 
 
 def rerun_command(item: pytest.Item) -> str:
-    """A line for a POSIX shell, in the folder where this run began."""
+    """The command that runs one case again, for a POSIX shell in the folder where this run began."""
     config, traits = item.config, item.stash[TRAITS]
     log = item.stash.get(CASE_LOG, None)
     soak = (log and log.soak_seconds) or config.option.soak

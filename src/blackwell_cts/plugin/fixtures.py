@@ -55,7 +55,7 @@ class CaseLog:
 
 
 CASE_LOG = pytest.StashKey[CaseLog]()
-HALTED = pytest.StashKey[bool]()  # a skip to pytest, which is quick, but "not run" to the verdict
+STOPPED = pytest.StashKey[bool]()  # a skip to pytest, which is quick, but "not run" to the verdict
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,9 @@ def device(request: pytest.FixtureRequest, cts_device_info: DeviceInfo) -> Itera
     """Each device that --device chose. Its buffers are freed when the test ends."""
     item, info, cts = request.node, cts_device_info, request.config.stash[SESSION]
     traits = item.stash[TRAITS]
-    if halt := cts.shared.halted(info.name):
-        item.stash[HALTED] = True
-        pytest.skip(f"{info.name} was lost" if halt.is_lost else f"{info.name} is unusable")
+    if stop := cts.shared.stopped(info.name):
+        item.stash[STOPPED] = True
+        pytest.skip(f"{info.name} was lost" if stop.is_lost else f"{info.name} is unusable")
     opened = cts.open(info)
     is_exclusive = traits.exclusive and info.is_hardware
     with cache.sharing(cts.shared.folder), cts.turn(info).during_case(exclusive=is_exclusive, in_suite=traits.in_suite):

@@ -14,15 +14,15 @@ from blackwell_cts.every_sm import OddSms
 from blackwell_cts.every_sm.disagreement import UnmeasuredMargin
 from blackwell_cts.every_sm.log import SmLog
 from blackwell_cts.plugin import advice, undocumented
-from blackwell_cts.plugin.fixtures import CASE_LOG, HALTED, CaseLog
+from blackwell_cts.plugin.fixtures import CASE_LOG, STOPPED, CaseLog
 from blackwell_cts.plugin.journal import CASE
 from blackwell_cts.plugin.session import SESSION
 from blackwell_cts.plugin.traits import TRAITS, marker_arguments
 from blackwell_cts.report import picture
 from blackwell_cts.report.judge import ruled
 from blackwell_cts.report.results import Attempt, Case, DeviceResults, Failure, Outcome, Run, SmRecord
-from blackwell_cts.run.fault_limit import Barred
-from blackwell_cts.run.shared_state import Halt
+from blackwell_cts.run.fault_limit import KernelQuarantined
+from blackwell_cts.run.shared_state import DeviceStopped
 from blackwell_cts.sm_ids import to_ranges
 
 _SHOWN = "blackwell_cts_shown"  # an attribute of a report: the outcome to show before the other cases are known
@@ -143,12 +143,12 @@ def _ending(item: pytest.Item, error: BaseException | None, report: pytest.TestR
     if not hardware_fault and (unfinished := _unfinished(item, error)):
         return unfinished
 
-    halt = None
+    stop = None
     if isinstance(error, DeviceLost):
-        cts.shared.halt(traits.device.name, halt := Halt(True, str(error)))
+        cts.shared.stop(traits.device.name, stop := DeviceStopped(True, str(error)))
     elif isinstance(error, KernelFault | UnusableEnvironment) and traits.device.is_hardware:
-        halt = cts.halt_if_broken(traits.device)
-    if halt and halt.is_lost:
+        stop = cts.stop_if_broken(traits.device)
+    if stop and stop.is_lost:
         hardware_fault = "it no longer runs even a trivial kernel"
 
     if (reason := host_trouble(error)) and not hardware_fault:
@@ -166,9 +166,9 @@ def _ending(item: pytest.Item, error: BaseException | None, report: pytest.TestR
 
 
 def _unfinished(item: pytest.Item, error: BaseException | None) -> Case | None:
-    if HALTED in item.stash:
+    if STOPPED in item.stash:
         return _case(item, error, Outcome.NOT_RUN, str(error))
-    if isinstance(error, Barred):
+    if isinstance(error, KernelQuarantined):
         return replace(_case(item, error, Outcome.NOT_RUN, str(error)), is_barred=True, faulting_kernel=error.kernel)
     if isinstance(error, Incomplete):
         return _case(item, error, Outcome.INCOMPLETE, str(error))

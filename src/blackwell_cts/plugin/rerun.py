@@ -19,10 +19,10 @@ from blackwell_cts.plugin.traits import TRAITS
 from blackwell_cts.report.junit import Entry
 from blackwell_cts.report.results import Attempt
 from blackwell_cts.run.facts import Result
-from blackwell_cts.run.fault_limit import Barred
+from blackwell_cts.run.fault_limit import KernelQuarantined
 
 # SMs that disagree have had their launch repeated already.
-_NEED_NO_RERUN = (OddSms, KnownIssue, DeviceLost, Incomplete, Barred)
+_NEED_NO_RERUN = (OddSms, KnownIssue, DeviceLost, Incomplete, KernelQuarantined)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -44,7 +44,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
 
 
 def _find_the_right_result(item: pytest.Item, disagreement: SmsDisagree) -> None:
-    """The case's own body says which it is: it is run again on each."""
+    """Runs the case's own checks on each of the results that the SMs gave."""
     log = item.stash[CASE_LOG]
 
     def check(outputs: list[Array]) -> None:
@@ -68,7 +68,7 @@ def _is_worth_repeating(item: pytest.Item, error: BaseException) -> bool:
 
 
 def _rerun(item: pytest.Item) -> Attempt | None:
-    """Trouble on the host blocks the case, unless an SM has already stood out."""
+    """Runs the case once more. Trouble on the host then blocks it, unless an SM has already stood out."""
     first = item.stash[CASE_LOG]
     sms = SmLog(first.sms.one_copy, first.sms.few_copies, first.sms.reruns)
     with compare.recording_apart() as record, sm_log.recording(sms):

@@ -111,15 +111,10 @@ def _spread_slow_cases(items: list[pytest.Item]) -> None:
     They are scattered over the first half of the list, in steps of the golden ratio, which puts neighbours far apart.
     """
     places = {item: index / len(items) for index, item in enumerate(items)}
-    for count, item in enumerate(filter(_is_slow, items)):
+    slow = (item for item in items if TRAITS in item.stash and item.stash[TRAITS].is_slow)
+    for count, item in enumerate(slow):
         places[item] = count * _GOLDEN_RATIO % 1 / 2
     items.sort(key=places.__getitem__)
-
-
-def _is_slow(item: pytest.Item) -> bool:
-    traits = item.stash.get(TRAITS, None)
-    is_in_suite = bool(traits and traits.in_suite)
-    return is_in_suite and ("heavy" in item.stash[TRAITS].markers or "repeats" in getattr(item, "fixturenames", ()))
 
 
 def _describe(items: list[pytest.Item]) -> None:

@@ -14,7 +14,7 @@ from blackwell_cts.plugin import undocumented
 from blackwell_cts.processes import die_with
 from blackwell_cts.run.device_choice import check_alive
 from blackwell_cts.run.setup import Briefing, Setup
-from blackwell_cts.run.shared_state import Halt
+from blackwell_cts.run.shared_state import DeviceStopped
 from blackwell_cts.run.tally import NO_DEVICE
 from blackwell_cts.run.turns import Turn
 
@@ -91,15 +91,15 @@ class Session(Setup):
         with turn:
             return backends.open_device(info.name, jit=self.option.jit)
 
-    def halt_if_broken(self, info: DeviceInfo) -> Halt | None:
+    def stop_if_broken(self, info: DeviceInfo) -> DeviceStopped | None:
         """After trouble, find out once whether the device still works, rather than once for each remaining case."""
         try:
             check_alive(self.open(info))
         except (DeviceLost, UnusableEnvironment) as error:
-            self.shared.halt(info.name, Halt(isinstance(error, DeviceLost), str(error)))
+            self.shared.stop(info.name, DeviceStopped(isinstance(error, DeviceLost), str(error)))
         except KernelFault as fault:
-            self.shared.halt(info.name, Halt(True, f"{info.name} ({info.uuid}) was lost: {fault}"))
-        return self.shared.halted(info.name)
+            self.shared.stop(info.name, DeviceStopped(True, f"{info.name} ({info.uuid}) was lost: {fault}"))
+        return self.shared.stopped(info.name)
 
 
 SESSION = pytest.StashKey[Session]()

@@ -18,6 +18,7 @@ _OTHERS = {
     "smoke": "a quick look at every family",
     "exhaustive": "a redundant combination, run only with --exhaustive",
     "heavy": "always run on a GPU, and on the model only with --exhaustive",
+    "slow": "takes a tenth of a second or more on a GPU, so its cases go to different workers",
     "fault": "faults on purpose, so run on a GPU only with --allow-faults",
     "observed": "records what the specification leaves open, and never counts as a pass",
     "one_copy": "cannot be copied to every SM",
@@ -67,6 +68,10 @@ class Traits:
     def exclusive(self) -> bool:
         return "exclusive" in self.markers
 
+    @property
+    def is_slow(self) -> bool:
+        return self.in_suite and "slow" in self.markers
+
 
 TRAITS = pytest.StashKey[Traits]()
 
@@ -113,7 +118,7 @@ def options_for(markers: Set[str], on_gpu: bool) -> list[str]:
 
 
 def path_in_suite(file: Path) -> str:
-    """From tests/conformance, or "" for another project's file."""
+    """The file's path from tests/conformance, or "" for another project's file."""
     return _within(file, paths.CONFORMANCE)
 
 
@@ -139,7 +144,7 @@ def _applies(mark: pytest.Mark, target: str) -> bool:
 
 
 def _stated_grade(item: pytest.Item, marks: list[pytest.Mark], target: str) -> tuple[str, str]:
-    """That of the closest mark that applies. Among equals, one for a feature comes first, and then the weakest."""
+    """The closest mark that applies gives the grade. Among equals, one for a feature wins, and then the weakest."""
     for equals in (undocumented.parameters_of(item)[1], *(node.own_markers for node in reversed(item.listchain()))):
         if stated := [mark for mark in equals if _applies(mark, target)]:
             grade, source, *_ = max(stated, key=lambda m: (bool(m.kwargs.get("when")), _WEAKNESS[m.args[0]])).args
@@ -148,7 +153,7 @@ def _stated_grade(item: pytest.Item, marks: list[pytest.Mark], target: str) -> t
 
 
 def _passed_on(passes: list[silicon.PassList], marks: list[pytest.Mark], grade: str, target: str) -> list[str]:
-    """The GPUs whose pass counts for this target. Another target's settles no conjecture, and no other code."""
+    """The GPUs whose pass counts here. One of another target counts only for the same code, and for no conjecture."""
     evidence = [mark for mark in marks if mark.name == "evidence"]
 
     def counts(other: str) -> bool:

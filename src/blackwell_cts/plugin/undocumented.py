@@ -66,7 +66,7 @@ def uncaptured(config: pytest.Config) -> contextlib.AbstractContextManager[objec
 
 
 def list_among_warnings(item: pytest.Item, text: str) -> None:
-    """No filter can turn such a warning into an error."""
+    """Adds a line to pytest's summary of warnings, where no filter can turn it into an error."""
     path, line, _ = item.location
     message = warnings.WarningMessage(UserWarning(text), UserWarning, path, (line or 0) + 1)
     item.config.hook.pytest_warning_recorded.call_historic(
@@ -96,7 +96,7 @@ def fail_despite_xfail(report: pytest.TestReport) -> None:
 
 
 def add_section(report: pytest.TestReport, title: str, text: str) -> None:
-    """Below the traceback, whatever --show-capture says."""
+    """Adds text below the traceback, whatever --show-capture says."""
     if add := getattr(report.longrepr, "addsection", None):
         add(title, text)
 

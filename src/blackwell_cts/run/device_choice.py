@@ -19,7 +19,7 @@ class DeviceChoice:
 
 
 def choose(names: Sequence[str] | None, *, may_fall_back: bool) -> DeviceChoice:
-    """No names mean the GPUs. Only a machine that never had one may take the model: a broken driver must show."""
+    """The default is every GPU. Only a machine with no NVIDIA hardware takes the model: a broken driver must show."""
     if names is None:
         is_laptop = may_fall_back and "CI" not in os.environ and not gpu.nvidia_hardware_present()
         names = ["model:sm_100a" if is_laptop else "gpu"]

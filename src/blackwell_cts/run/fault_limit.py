@@ -9,7 +9,7 @@ from blackwell_cts.run.shared_state import SharedState
 MOST_LIKE_FAULTS = 3
 
 
-class Barred(Exception):
+class KernelQuarantined(Exception):
     """The case was not run, and the message says why."""
 
     def __init__(self, message: str, kernel: str) -> None:
@@ -18,7 +18,7 @@ class Barred(Exception):
 
 
 class FaultLimit:
-    """For one of the suite's cases on one GPU. Faults in conjectures bar only conjectures."""
+    """The limit as it applies to one of the suite's cases on one GPU. A conjecture's faults stop only conjectures."""
 
     def __init__(self, shared: SharedState, device: str, grade: str) -> None:
         self._shared = shared
@@ -38,10 +38,10 @@ class FaultLimit:
             if count >= MOST_LIKE_FAULTS:
                 name = kernel.signature.name
                 times = f"has already faulted in {MOST_LIKE_FAULTS} cases"
-                raise Barred(f"the kernel {name} {times} on {self._device} ({kind})", _identity(kernel))
+                raise KernelQuarantined(f"the kernel {name} {times} on {self._device} ({kind})", _identity(kernel))
 
     def note_fault(self, kind: str) -> str:
-        """Returns what identifies the kernel."""
+        """Counts a fault against the kernel that was launched last, and returns that kernel's hash."""
         if not self._launched:
             return ""
         self._shared.add_fault(self._device, identity := _identity(self._launched), kind, self._is_conjecture)

@@ -71,7 +71,7 @@ class ReportFiles:
             self.named_xml.write_bytes(junit.to_xml(run, verdict, log).encode())
 
     def discard(self) -> None:
-        """After a failed write, which may have left some files with a verdict that no longer holds."""
+        """Removes the files. A failed write may have left some with a verdict that no longer holds."""
         with contextlib.suppress(OSError):
             if self.folder:
                 folder.clear(self.folder)

@@ -81,7 +81,7 @@ class Setup:
 
     @property
     def choice_so_far(self) -> DeviceChoice:
-        """Never asks the driver, which may be what the run was stopped for."""
+        """The devices, if they are known yet. This never asks the driver, which may have hung."""
         choice: DeviceChoice = vars(self).get("choice", self.briefing.choice if self.briefing else DeviceChoice())
         return choice
 

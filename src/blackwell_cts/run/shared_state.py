@@ -1,6 +1,6 @@
 """What the processes of one run tell each other, through a folder: plans, results, notes on devices, and locks.
 
-If the folder is removed, full or damaged, nothing here fails but `lock_file`. The run then has a `problem`, which halts
+If the folder is removed, full or damaged, nothing here fails but `lock_file`. The run then has a `problem`, which stops
 every device.
 """
 
@@ -23,10 +23,10 @@ _INTACT = "intact"  # a process that meets trouble removes this file, which need
 _PROBLEM = f"the run's temporary folder is missing, full or damaged. {run_folder.ADVICE}"
 _RESULTS = msgspec.json.Decoder(Result)
 
-Topic = Literal["plan", "identity", "halt", "faults", "problem", "soak"]
+Topic = Literal["plan", "identity", "stop", "faults", "problem", "soak"]
 
 
-class Halt(NamedTuple):
+class DeviceStopped(NamedTuple):
     """Why a device runs no more cases."""
 
     is_lost: bool
@@ -44,7 +44,7 @@ class SharedState:
 
     @classmethod
     def begin(cls, cleanup: contextlib.ExitStack) -> "SharedState":
-        """In a new folder, which lasts until the cleanup."""
+        """Makes a new run's folder, which lasts until the cleanup."""
         with contextlib.suppress(OSError):
             folder = cleanup.enter_context(run_folder.new())
             (folder / _INTACT).touch()
@@ -63,7 +63,7 @@ class SharedState:
                 raise OSError
 
     def new_results(self) -> list[Result]:
-        """Those that any process has added since the last call."""
+        """The results that any process has added since the last call."""
         with self._noting_trouble():
             if self._journal:
                 file, start = self._journal.fileno(), self._journal_bytes_read
@@ -93,16 +93,18 @@ class SharedState:
         return self._known.get(name)
 
     def plan(self, device: str) -> Plan | None:
-        """That of the session whose first device this is, once it has collected."""
+        """The plan of the session whose first device this is, once it has collected."""
         plan: Plan | None = self._known.get(f"{device}.plan") or self.noted(device, "plan", Plan)
         return plan
 
-    def halt(self, device: str, halt: Halt) -> None:
-        if not self.halted(device):
-            self.note(device, "halt", halt)
+    def stop(self, device: str, stop: DeviceStopped) -> None:
+        if not self.stopped(device):
+            self.note(device, "stop", stop)
 
-    def halted(self, device: str) -> Halt | None:
-        return self.noted(device, "halt", Halt) or (Halt(False, problem) if (problem := self.problem) else None)
+    def stopped(self, device: str) -> DeviceStopped | None:
+        return self.noted(device, "stop", DeviceStopped) or (
+            DeviceStopped(False, problem) if (problem := self.problem) else None
+        )
 
     def add_fault(self, device: str, kernel: str, kind: str, in_conjecture: bool) -> None:
         with contextlib.suppress(UnusableEnvironment), self.lock_file(f"{device}.faulting") as lock:

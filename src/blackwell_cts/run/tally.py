@@ -52,7 +52,7 @@ class Tally:
 
     @property
     def plan(self) -> Plan:
-        """That of all the sessions which have collected."""
+        """The joint plan of all the sessions that have collected."""
         names = [NO_DEVICE, *(info.name for info in self._setup.choice_so_far.devices)]
         return Plan.of_all(list(filter(None, map(self._setup.shared.plan, names))))
 
@@ -79,7 +79,7 @@ class Tally:
         return [case for case in new if not case.awaits_rerun]
 
     def save_progress(self, *, even_without_failure: bool = False) -> None:
-        """For a run that is killed outright."""
+        """Writes the report so far, in case the run is killed outright."""
         is_affordable = self._seconds_saving < _SAVING_SECONDS + _SAVING_SHARE * self.seconds
         if self.files.shows_progress and (even_without_failure or (self._has_unsaved_failure and is_affordable)):
             started, run = self.seconds, self._unfinished()
@@ -118,9 +118,9 @@ class Tally:
             if case.device in devices:
                 devices[case.device].cases.append(case)
         for name, device in devices.items():
-            halt = setup.shared.halted(name)
+            stop = setup.shared.stopped(name)
             device.health = health.get(name, Health() if device.info.is_hardware else None)
-            device.lost = halt.reason if halt and halt.is_lost else ""
+            device.lost = stop.reason if stop and stop.is_lost else ""
             device.problem = setup.shared.noted(name, "problem") or ""
             device.was_stopped = name in unfinished
         run = Run(

@@ -7,7 +7,7 @@ from typing import IO
 
 
 class Turn:
-    """One worker's, entered for each exchange with the GPU, so that compiles and references keep nobody waiting."""
+    """A worker holds its turn only for each exchange with the GPU, so that its compiles keep nobody waiting."""
 
     def __init__(self, gpu_lock: IO[bytes], waiting_lock: IO[bytes]) -> None:
         self._gpu_lock = gpu_lock

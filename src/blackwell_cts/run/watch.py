@@ -18,7 +18,7 @@ class Watch:
 
     @property
     def health(self) -> dict[str, Health]:
-        """By device name."""
+        """What is known so far of each GPU, by its name."""
         return {name: watcher.health for name, watcher in self._watchers.items()}
 
     def begin(self, shared: SharedState | None = None) -> None:

@@ -63,6 +63,7 @@ def test_narrowing_rounds_as_asked_in_every_power_of_two(device, form):
     assert_same_bits(cvt(device, form, codes), convert(form, codes), where=is_specified(codes, form))
 
 
+@pytest.mark.slow
 @pytest.mark.heavy
 @cases(
     form=[

@@ -18,6 +18,7 @@ pytestmark = [*ATTENTION, spec("ptx", "tcgen05-memory-consistency-model-canonica
 heavy = pytest.mark.heavy
 
 
+@pytest.mark.slow
 @cases(dim=[64, marked(128, heavy), marked(256, heavy)], splits=[1, marked(2, heavy)])
 def test_each_block_takes_items_of_many_lengths_in_turn(device, dim, splits):
     batch = 3 * device.info.sm_count + 1
@@ -29,6 +30,7 @@ def test_each_block_takes_items_of_many_lengths_in_turn(device, dim, splits):
     check_forward(device, q, k, v, kv_lengths=lengths, splits=splits)
 
 
+@pytest.mark.slow
 @cases(dtype=[bfloat16, marked(e4m3, FP8)], queries=[1, 150])
 @heavy
 def test_long_and_empty_items_follow_each_other_in_pages(device, dtype, queries):
@@ -42,6 +44,7 @@ def test_long_and_empty_items_follow_each_other_in_pages(device, dtype, queries)
     check_forward(device, q, k, v, page_table=table, kv_lengths=lengths)
 
 
+@pytest.mark.slow
 @cases(
     {"dim": 128, "dtype": bfloat16, "causal": True, "splits": 1},
     marked({"dim": 64, "dtype": float16, "causal": False, "splits": 2}, heavy),
@@ -63,6 +66,7 @@ def test_repeated_launches_give_the_same_bits(device, repeats, dim, dtype, causa
                 assert_same_bits(again, once, name)
 
 
+@pytest.mark.slow
 @heavy
 @cases(causal=[False, True])
 def test_the_size_that_the_benchmark_times(device, causal):

@@ -26,6 +26,7 @@ def test_any_number_of_queries(device, queries):
     check_forward(device, *random_inputs(queries, 130, heads=2))
 
 
+@pytest.mark.slow
 @RAGGED_BOXES
 @cases({"queries": 4100, "keys": 4100, "splits": 1}, {"queries": 4200, "keys": 300, "splits": 2})
 @heavy
@@ -40,6 +41,7 @@ def test_any_number_of_keys(device, keys, dim):
     check_forward(device, *random_inputs(5, keys, dim=dim))
 
 
+@pytest.mark.slow
 @PRODUCTS
 @cases(
     {"queries": 1, "keys": 4099, "dim": 128},

@@ -46,6 +46,7 @@ def test_a_mapped_address_belongs_to_the_block_that_it_was_mapped_to(device, clu
     assert_same_bits(out.numpy(), np.broadcast_to(np.stack([ranks, ranks, words], axis=1), out.shape))
 
 
+@pytest.mark.slow
 @spec("ptx", "parallel-synchronization-and-communication-instructions-membar")
 @cases(
     order=[

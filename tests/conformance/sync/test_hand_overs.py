@@ -35,6 +35,7 @@ def test_a_pipeline_delivers_each_tile_once_and_ends(device, stages, tiles):
     assert_same_bits(out.numpy(), np.concatenate([words[:-8], ~words[-8:]]))
 
 
+@pytest.mark.slow
 @spec("ptx", "async-proxy")
 @cases(order=ORDERS)
 def test_a_proxy_fence_never_lets_the_last_launchs_data_through(device, repeats, order):

@@ -32,13 +32,13 @@ def temporary(tmp_path, monkeypatch):
     "trouble",
     [
         "shutil.rmtree(shared.folder)",
-        "(shared.folder / 'gpu:0.halt').write_text('[tr')",
+        "(shared.folder / 'gpu:0.stop').write_text('[tr')",
         "(shared.folder / 'gpu:0.plan').write_bytes(bytes([255])); shared.noted('gpu:0', 'plan')",
         "(shared.folder / 'journal').open('ab', buffering=0).write(b'{')",
         "(shared.folder / 'gpu:0.identity').unlink(); (shared.folder / 'gpu:0.identity').mkdir(); "
         "shared.note('gpu:0', 'identity', '')",
     ],
-    ids=["removed", "damaged-halt", "damaged-plan", "damaged-journal", "unwritable"],
+    ids=["removed", "damaged-stop", "damaged-plan", "damaged-journal", "unwritable"],
 )
 def test_trouble_with_the_folder_during_a_run_is_unusable(project, processes, trouble):
     project.machine("sm_100a")

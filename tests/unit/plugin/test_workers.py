@@ -95,7 +95,7 @@ def test_workers_run_every_case_on_every_gpu_and_count_what_they_left_out(projec
 def test_a_files_slow_cases_do_not_all_fall_to_one_worker(project):
     project.machine("sm_100a")
     project.write("""
-        @cases(step=[marked(n, pytest.mark.heavy) if n < 6 else n for n in range(120)])
+        @cases(step=[marked(n, pytest.mark.slow) if n < 6 else n for n in range(120)])
         def test_case(device, step):
             device.work()
             if step < 6:
