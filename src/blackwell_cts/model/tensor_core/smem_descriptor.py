@@ -49,8 +49,9 @@ class SmemDescriptor:
 
     @staticmethod
     def of_tcgen05(warp: Warp, word: int) -> "SmemDescriptor":
+        may_be_absolute = bool(_LBO_IS_ABSOLUTE.of(word)) and arch.has(warp.grid.program.target, "tcgen05_k96")
         try:
-            return _tcgen05_fields(word, warp.grid.program.target)
+            return _tcgen05_fields(word, may_be_absolute)
         except ValueError as error:
             warp.fault("illegal-instruction", f"in the shared-memory descriptor {word:#018x}, {error}")
 
@@ -73,11 +74,11 @@ class SmemDescriptor:
 
 
 @functools.lru_cache(maxsize=1024)
-def _tcgen05_fields(word: int, target: str) -> SmemDescriptor:
+def _tcgen05_fields(word: int, may_be_absolute: bool) -> SmemDescriptor:
     is_absolute, mode = _LBO_IS_ABSOLUTE.of(word), _TCGEN05_SWIZZLE.of(word)
     for broken, rule in (
         (_FIXED_ONE.of(word) != 1, "bits 46 to 48 must hold 1"),
-        (is_absolute and not arch.has(target, "tcgen05_k96"), "bits 52 to 60 must be clear"),
+        (is_absolute and not may_be_absolute, "bits 52 to 60 must be clear"),
         (_FIXED_ZERO.of(word), "bits 53 to 60 must be clear"),
         (mode not in _TCGEN05_SWIZZLES, f"there is no swizzle mode {mode}"),
         (is_absolute and _TCGEN05_SWIZZLES.get(mode) != "128B", "an absolute LBO needs the 128B swizzle"),
