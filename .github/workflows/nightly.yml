@@ -1,4 +1,5 @@
-# What is too slow for every change: all the planted faults, and many kills of each kind of process.
+# What is too slow for every change: all the planted faults, many kills of each kind of process, and the whole suite on
+# the model of each target but the default one.
 name: Nightly
 
 on:
@@ -20,3 +21,20 @@ jobs:
           python-version: "3.12"
       - run: pip install -e '.[dev]'
       - run: ALL_FAULTS=1 KILLS=20 pytest -n auto tests/unit/planted tests/unit/node/test_kills.py
+
+  targets:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [sm_90a, sm_103a, sm_110a, sm_120a, sm_121a]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install -e .
+      - run: pytest -n auto --device "model:$TARGET"
+        env:
+          TARGET: ${{ matrix.target }}

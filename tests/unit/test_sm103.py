@@ -1,4 +1,4 @@
-"""sm_103a's own cases, which a run on the default model skips, and what the model refuses of their instructions."""
+"""The model refuses illegal uses of sm_103a's own instructions."""
 
 from dataclasses import replace
 
@@ -14,25 +14,13 @@ from conformance.tma.copies import tiled
 from conformance.tma.edited_maps import load_edited
 from conformance.tma.test_swizzle_96b import TO_96B
 
-from . import test_rehearsal
 from .model.tensor_core.test_tcgen05_mma import flip, one_step, refusal, run
-
-FILES = [f"tests/conformance/{name}.py" for name in ("mma/test_k96", "tma/test_swizzle_96b", "tma/test_store_48b")]
-WITNESS = "test_another_compilers_kernel_gives_numpys_answer[model:sm_103a-name=cutlass_sm103_mxfp4_k96]"
 
 
 @pytest.fixture(scope="module")
 def device():
     with open_device("model:sm_103a") as model:
         yield model
-
-
-def test_the_cases_and_their_witness_pass(tmp_path):
-    witness = f"tests/conformance/compilers/test_witnesses.py::{WITNESS}"
-
-    output, report = test_rehearsal.run(tmp_path, "--device=model:sm_103a", *FILES, witness)
-
-    assert set(report["devices"][0]["totals"]) == {"passed"}, output
 
 
 ABSOLUTE = k96("nvfp4", a=InShared(tiles=(0, 1)), b=InShared(tiles=(0, 1)))

@@ -18,7 +18,7 @@ def model():
 
 @pytest.mark.parametrize("name", ["", "gpu:-1", "gpu:one", "model:", "model:sm_80", "cpu"])
 def test_an_unknown_device_gets_the_known_names(name):
-    with pytest.raises(ValueError, match=r"use gpu, gpu:N, model, or model:TARGET with one of sm_90a"):
+    with pytest.raises(ValueError, match=r"use gpu, gpu:N, a UUID .*, model, or model:TARGET with one of sm_90a"):
         open_device(name)
 
 
