@@ -27,6 +27,15 @@ def show(lines: Iterable[str], colour: str = "") -> None:
     print(f"\x1b[1;{_ANSI[colour]}m{text}\x1b[0m" if colour else text, flush=True)
 
 
+@contextlib.contextmanager
+def even_if_unread() -> Iterator[None]:
+    """A terminal or a pipe that has closed must not cost the run its report or its exit code."""
+    try:
+        yield
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def view_for(config: pytest.Config, setup: Setup, tally: Tally) -> "View":
     option = config.option
     asks_for_detail = option.verbose > 0 or option.tbstyle != "auto" or option.reportchars != "fE"
@@ -45,9 +54,8 @@ class View:
     def session_options(self) -> list[str]:
         return ["-qq", "--no-summary", "--tb=short"]  # nobody reads a session's own output
 
-    @contextlib.contextmanager
-    def showing(self, sessions: Sequence[SessionProcess], deadline: float) -> Iterator[None]:
-        yield
+    def begin(self, sessions: Sequence[SessionProcess], deadline: float) -> None:
+        """The sessions have started."""
 
     def update(self, ended: list[Case]) -> None:
         """`ended` are the cases that have ended since the last call."""
@@ -71,32 +79,39 @@ class View:
 
 
 class _ForAPerson(View):
-    @contextlib.contextmanager
-    def showing(self, sessions: Sequence[SessionProcess], deadline: float) -> Iterator[None]:
+    _display: progress.Display | None = None
+
+    def begin(self, sessions: Sequence[SessionProcess], deadline: float) -> None:
         self._show_header()
         self._progress = progress.Progress(sessions, self._setup, self._tally, deadline)
-        with progress.live_rows() if _is_a_terminal() else progress.log_lines(show) as self._display:
-            yield
+        self._display = progress.LiveRows() if _is_a_terminal() else progress.LogLines(show)
+        self._setup.cleanup.callback(self._close_display)
+
+    def _close_display(self) -> None:
+        with even_if_unread():
+            if self._display:
+                self._display.close()
 
     def update(self, ended: list[Case]) -> None:
-        self._display(self._progress.after(ended))
+        if self._display:
+            self._display.show(self._progress.after(ended))
 
     def end(self, run: Run, verdict: Verdict) -> None:
+        self._close_display()
         self._show_last(ending.lines(run, self._tally.other_failures, self._tally.files.folder), verdict)
 
 
 class _OfPytest(View):
     """Each session's own output in turn: the first as it comes, and each other once those before it have ended."""
 
+    _sessions: Sequence[SessionProcess] = ()
+
     def session_options(self) -> list[str]:
         return [f"--color={'yes' if self._has_colour else 'no'}"]
 
-    @contextlib.contextmanager
-    def showing(self, sessions: Sequence[SessionProcess], deadline: float) -> Iterator[None]:
-        self._show_header()
+    def begin(self, sessions: Sequence[SessionProcess], deadline: float) -> None:
         self._sessions = sessions
-        yield
-        self.update([])
+        self._show_header()
 
     def update(self, ended: list[Case]) -> None:
         for session in self._sessions:
@@ -106,6 +121,7 @@ class _OfPytest(View):
                 return
 
     def end(self, run: Run, verdict: Verdict) -> None:
+        self.update([])
         self._show_last(["", *terminal.summary(run, self._tally.files.folder)], verdict)
 
 

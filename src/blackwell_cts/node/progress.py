@@ -1,9 +1,8 @@
 """How far each device has got: rows that a terminal keeps up to date, or a line now and then for a log."""
 
-import contextlib
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from blackwell_cts.node.session import SessionProcess
@@ -44,9 +43,6 @@ class Row:
         if self.total is None:
             return "starting"
         return "" if self.seconds_left is None else f"{_clock(self.seconds_left)} left"
-
-
-Display = Callable[[list[Row]], None]
 
 
 class Progress:
@@ -93,44 +89,50 @@ class Progress:
         row.seconds_left = max(0.0, min(left, self._deadline - now))
 
 
-@contextlib.contextmanager
-def live_rows() -> Iterator[Display]:
-    """The rows vanish at the end, where the results take their place."""
-    from rich.console import Console  # only now, so that no other process loads it
-    from rich.live import Live
-    from rich.progress_bar import ProgressBar
-    from rich.table import Column, Table
-    from rich.text import Text
+class LiveRows:
+    """The rows vanish at the end, where the results take their place. Only a run at a terminal loads Rich."""
 
-    def display(rows: list[Row]) -> None:
-        table = Table.grid(*(Column(no_wrap=True) for _ in range(6)), padding=(0, 2))
+    def __init__(self) -> None:
+        from rich.live import Live
+
+        self._live = Live(auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False)
+        self._live.start()
+
+    def show(self, rows: list[Row]) -> None:
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table.grid(padding=(0, 2))
         for row in rows:
-            table.add_row(
-                Text(row.name),
-                ProgressBar(row.total or 1, row.done, width=_BAR),
-                Text(f"{row.done:,} of {row.total:,}" if row.total else ""),
-                Text(f"{row.failed:,} failed" if row.failed else "", "bold red"),
-                Text(row.state),
-                Text(row.readings),
-            )
-        live.update(table, refresh=True)
+            failed = (f"  {row.failed:,} failed" if row.failed else "", "bold red")
+            count = f"{row.done:,} of {row.total:,}" if row.total else ""
+            rest = "".join(f"  {part}" for part in (row.state, row.readings, row.soak_says) if part)
+            words = Text.assemble(count, failed, rest, no_wrap=True, overflow="ellipsis")
+            table.add_row(Text(row.name), ProgressBar(row.total or 1, row.done, width=_BAR), words)
+        self._live.update(table, refresh=True)
 
-    with Live(console=Console(), auto_refresh=False, transient=True) as live:
-        yield display
+    def close(self) -> None:
+        self._live.stop()
 
 
-@contextlib.contextmanager
-def log_lines(show: Callable[[Iterable[str]], None]) -> Iterator[Display]:
-    started, shown_at = time.monotonic(), 0.0
+class LogLines:
+    def __init__(self, write: Callable[[Iterable[str]], None]) -> None:
+        self._write = write
+        self._started = time.monotonic()
+        self._shown_at = 0.0
 
-    def display(rows: list[Row]) -> None:
-        nonlocal shown_at
-        seconds = time.monotonic() - started
-        if seconds - shown_at >= max(_LOG_SECONDS, _LOG_SHARE * shown_at):
-            shown_at = seconds
-            show([f"{_clock(seconds)}: {_in_a_line(rows)}"])
+    def show(self, rows: list[Row]) -> None:
+        seconds = time.monotonic() - self._started
+        if seconds - self._shown_at >= max(_LOG_SECONDS, _LOG_SHARE * self._shown_at):
+            self._shown_at = seconds
+            self._write([f"{_clock(seconds)}: {_in_a_line(rows)}"])
 
-    yield display
+    def close(self) -> None:
+        pass
+
+
+Display = LiveRows | LogLines
 
 
 def _in_a_line(rows: list[Row]) -> str:

@@ -92,8 +92,9 @@ class _Supervisor:
             if self._option.plant:
                 check_plant(self._option, self._setup.choice.devices)
             self._start_sessions()
-            with self._view.showing(self._sessions, self._deadline):
-                self._wait_for_sessions()
+            with output.even_if_unread():
+                self._view.begin(self._sessions, self._deadline)
+            self._wait_for_sessions()
         if refused := self._having(_ExitCode.USAGE_ERROR):
             refused[0].stderr.pass_on(sys.stderr)
             return _ExitCode.USAGE_ERROR
@@ -151,7 +152,9 @@ class _Supervisor:
                 self._wakeups.get(timeout=_VIEW_SECONDS)
             for session in self._sessions:
                 session.poll()
-            self._view.update(self._tally.catch_up())
+            ended = self._tally.catch_up()
+            with output.even_if_unread():
+                self._view.update(ended)
             if time.monotonic() + _RESERVE_SECONDS < self._deadline:
                 self._tally.save_progress()
         for session in self._sessions:
@@ -181,7 +184,8 @@ class _Supervisor:
         if is_broken:
             broken[0].stdout.pass_on(sys.stderr)
             broken[0].stderr.pass_on(sys.stderr)
-        self._view.end(run, verdict)
+        with output.even_if_unread():
+            self._view.end(run, verdict)
         return _ExitCode.INTERNAL_ERROR if is_broken else verdict.status.exit_code
 
     def _was_cut_short(self, session: SessionProcess) -> bool:

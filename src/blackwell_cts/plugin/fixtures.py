@@ -40,6 +40,7 @@ class CaseLog:
     rates: dict[str, float] = field(default_factory=dict)
     soak_seconds: float = 0.0
     rerun: Attempt | None = None
+    note_failure: Callable[[BaseException], None] | None = None  # at once, in case the run is stopped
 
     @property
     def launched(self) -> bool:
@@ -72,7 +73,7 @@ class Screen:
     passes: int | None  # over a unit's programs; None lets the clock decide
     sm_count: int  # of those that run each program
     one_at_a_time: Callable[[], AbstractContextManager[None]]  # two cases at once would count each other's time
-    record: Callable[[dict[str, int], list[WrongResults]], None]  # the results checked in each unit, and the wrong ones
+    record: Callable[..., None]  # the results checked in each unit, the wrong ones, and any failure so far
 
 
 @pytest.fixture
@@ -179,8 +180,10 @@ def screen(request: pytest.FixtureRequest, device: Device) -> Screen:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
-    def record(checked: dict[str, int], wrong_results: list[WrongResults]) -> None:
+    def record(checked: dict[str, int], wrong_results: list[WrongResults], failure: Exception | None = None) -> None:
         log.checked, log.wrong_results = checked, wrong_results
+        if failure and (note_failure := request.node.stash[CASE_LOG].note_failure):
+            note_failure(failure)
 
     words = set(re.findall(r"\w+", cts.option.markexpr))
     is_brief = "smoke" in words and not {"or", "screen"} <= words  # it was not asked for by its own name too

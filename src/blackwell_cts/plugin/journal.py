@@ -5,7 +5,7 @@ import pytest
 from blackwell_cts.plugin import undocumented
 from blackwell_cts.plugin.session import Session
 from blackwell_cts.report.junit import Entry
-from blackwell_cts.run.facts import Result
+from blackwell_cts.run.facts import COLLECTION_FAILURE, Result
 
 CASE = "blackwell_cts_case"  # an attribute of a report, until it is logged
 
@@ -22,7 +22,7 @@ class Journal:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
-            tag, message = ("error", "collection failure") if report.failed else ("skipped", "collection skipped")
+            tag, message = ("error", COLLECTION_FAILURE) if report.failed else ("skipped", "collection skipped")
             self._add(report.nodeid, Entry(tag, message, report.longreprtext))
 
     @pytest.hookimpl(tryfirst=True)  # before xdist sends the report on

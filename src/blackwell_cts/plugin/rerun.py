@@ -28,19 +28,26 @@ _NEED_NO_RERUN = (OddSms, KnownIssue, DeviceLost, Incomplete, KernelQuarantined)
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     __tracebackhide__ = True
+    if CASE_LOG in item.stash:
+        item.stash[CASE_LOG].note_failure = lambda error: _note_failure(item, error)
     try:
         result = yield
     except (Exception, pytest.fail.Exception) as error:
         if CASE_LOG in item.stash and isinstance(error, SmsDisagree) and not error.is_judged:
             _find_the_right_result(item, error)
         if CASE_LOG in item.stash and _is_worth_repeating(item, error):
-            so_far = replace(failed(item, error), awaits_rerun=True)  # in case the run is stopped meanwhile
-            item.config.stash[SESSION].shared.add_result(Result(item.nodeid, Entry(), so_far))
+            _note_failure(item, error)
             item.stash[CASE_LOG].rerun = _rerun(item)
         raise
     if CASE_LOG in item.stash and (shortfall := item.stash[CASE_LOG].sms.shortfall):
         raise Incomplete(shortfall)
     return result
+
+
+def _note_failure(item: pytest.Item, error: BaseException) -> None:
+    """Puts the failure of a case that has not ended in the journal, in case the run is stopped meanwhile."""
+    so_far = replace(failed(item, error), is_interim=True)
+    item.config.stash[SESSION].shared.add_result(Result(item.nodeid, Entry("failure", so_far.reason), so_far))
 
 
 def _find_the_right_result(item: pytest.Item, disagreement: SmsDisagree) -> None:

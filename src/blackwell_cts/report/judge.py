@@ -15,7 +15,6 @@ _ONCE_OR_MOVING = "It happened once, or moves between SMs: marginal hardware, a 
 _UNPROVEN = "This kernel has passed on no such GPU, so a race in it may favour some SMs."
 _NO_MAJORITY = "A race or stale memory in the kernel or the compiler's code, since no result had most of the SMs."
 _ON_ALL_GPUS = "A race or stale memory in the suite's kernel: it varies on all the GPUs, and has passed on none."
-_NOT_REPEATED = "Not known: the run was stopped before the case could be repeated."
 _RETEST = "Run it again. If the same SMs fail, have the GPU replaced."
 _ONLY_IN_CODEGEN = (
     "This GPU, or miscompiled code that reads a stale register. The default run tests the GPU with code that is known."
@@ -85,8 +84,6 @@ class _Judge:
                 return self._failed(case, Ruling.SUITE, _ON_ALL_GPUS)
             is_odd = was_repeated and case.has_passed_here and peers.outvote(case)
             return self._unlike(case, is_odd, f"{case.reason}; it went wrong in another way on {_devices(others)}")
-        if case.awaits_rerun and case.has_passed_here:
-            return self._waived(case) or self._failed(case, Ruling.RETEST, _NOT_REPEATED)
         return self._wrong_everywhere(case)
 
     def _unsteady(self, case: Case, peers: Peers) -> tuple[Ruling, str]:

@@ -106,7 +106,7 @@ class Case:
     readings: dict[str, list[str]] = field(default_factory=dict)  # the answers to open questions that it fits
     failure: Failure | None = None
     attempts: list[Attempt] = field(default_factory=list)  # of a failure
-    awaits_rerun: bool = False  # it has failed once, and its rerun has not ended
+    is_interim: bool = False  # it has failed, but its rerun or its soak has not ended
     sources: list[str] = field(default_factory=list)  # the files of the kernels that it launched
     has_passed_here: bool = False  # with those sources, on a real GPU of this target
     hardware_fault: str = ""  # the GPU was lost, or had an uncorrectable ECC error
@@ -148,7 +148,7 @@ class DeviceResults:
     health: Health | None = None  # None for the model
     planted: str = ""  # the name of a defect
     problem: str = ""  # what the host did to one of its processes
-    was_stopped: bool = False  # by a signal or the time limit, before its last case or its last snapshot
+    was_stopped: bool = False  # before its last case or snapshot: by a signal, the time limit or an error in collection
 
     def having(self, *outcomes: Outcome) -> list[Case]:
         return [case for case in self.cases if case.outcome in outcomes]

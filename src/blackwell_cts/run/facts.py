@@ -7,6 +7,8 @@ from typing import NamedTuple
 from blackwell_cts.report.junit import Entry
 from blackwell_cts.report.results import Case, Outcome
 
+COLLECTION_FAILURE = "collection failure"  # the message of its entry, as pytest words it
+
 
 class Planned(NamedTuple):
     device: str
@@ -44,7 +46,7 @@ class Result:
 
 def merged(earlier: Case, later: Case) -> Case:
     """Joins the facts of a case's body and its teardown. The worse counts, and a second failure adds to the first."""
-    if earlier.awaits_rerun:
+    if earlier.is_interim:
         return later
     if earlier.outcome == later.outcome == Outcome.FAILED:
         fault = earlier.hardware_fault or later.hardware_fault

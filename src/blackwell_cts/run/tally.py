@@ -15,13 +15,14 @@ from blackwell_cts.report.brief import node_name
 from blackwell_cts.report.judge import ruled
 from blackwell_cts.report.results import Case, DeviceResults, Outcome, Run, Selection
 from blackwell_cts.report.verdict import Verdict, judge
-from blackwell_cts.run.facts import Plan, Planned, merged
+from blackwell_cts.run.facts import COLLECTION_FAILURE, Plan, Planned, merged
 from blackwell_cts.run.report_files import ReportFiles
 from blackwell_cts.run.setup import Setup
 from blackwell_cts.run.watch import Watch
 from blackwell_cts.version import __version__
 
 NO_DEVICE = "gpu"  # the name of a session that has no device
+_GONE_WRONG = (Outcome.FAILED, Outcome.BLOCKED)
 # A failure goes into the report at once, while that has taken less than these seconds and this share of the run.
 _SAVING_SECONDS, _SAVING_SHARE = 2.0, 0.03
 
@@ -70,13 +71,13 @@ class Tally:
         new = []
         for result in self._setup.shared.new_results():
             self._has_unsaved_failure |= result.entry.has_failed
-            if not ((known := self.log.entries.get(result.node_id)) and known.has_failed) or result.entry.has_failed:
+            known, earlier = self.log.entries.get(result.node_id), self.cases.get(result.node_id)
+            if result.entry.has_failed or not (known and known.has_failed) or (earlier and earlier.is_interim):
                 self.log.entries[result.node_id] = result.entry
             if case := result.case:
-                earlier = self.cases.get(result.node_id)
                 self.cases[result.node_id] = merged(earlier, case) if earlier else case
-                new += [] if earlier and not earlier.awaits_rerun else [case]
-        return [case for case in new if not case.awaits_rerun]
+                new += [] if earlier and not earlier.is_interim else [case]
+        return [case for case in new if not case.is_interim]
 
     def save_progress(self, *, even_without_failure: bool = False) -> None:
         """Writes the report so far, in case the run is killed outright."""
@@ -113,16 +114,19 @@ class Tally:
         setup, option, health = self._setup, self._config.option, self.health
         choice = setup.choice_so_far if interrupted or time_limit else setup.choice
         devices = {info.name: DeviceResults(info, planted=option.plant or "") for info in choice.devices}
-        cases = {node_id: self.cases.get(node_id) or self._unended(node_id, it) for node_id, it in plan.cases.items()}
-        for case in (cases | self.cases).values():  # the plan may have gone with the shared folder
+        cases = {node_id: self._case(node_id, it) for node_id, it in plan.cases.items()}
+        unplanned = (case for node_id, case in self.cases.items() if node_id not in cases)  # if the plan has been lost
+        for case in (*cases.values(), *unplanned):
             if case.device in devices:
                 devices[case.device].cases.append(case)
+        other_failures = self.other_failures
+        lacks_cases = any(entry.message == COLLECTION_FAILURE for entry in other_failures.values())
         for name, device in devices.items():
             stop = setup.shared.stopped(name)
             device.health = health.get(name, Health() if device.info.is_hardware else None)
             device.lost = stop.reason if stop and stop.is_lost else ""
             device.problem = setup.shared.noted(name, "problem") or ""
-            device.was_stopped = name in unfinished
+            device.was_stopped = name in unfinished or lacks_cases
         run = Run(
             suite=__version__,
             nvrtc=choice.nvrtc,
@@ -138,16 +142,18 @@ class Tally:
             unwritten=self.files.problem,
             interrupted=interrupted,
             time_limit=time_limit,
-            other_failures=0 if setup.shared.problem else len(self.other_failures),
+            other_failures=0 if setup.shared.problem else len(other_failures),
             deselected=plan.deselected,
             held_back={} if choice.problem else plan.held_back,
         )
         run = ruled(run, setup.waivers)
         return replace(run, waiver_notes=list(waivers.review(setup.waivers, run)) if run.cases else [])
 
-    def _unended(self, node_id: str, planned: Planned) -> Case:
-        case = Case(node_id, planned.device, planned.family, planned.grade, in_suite=planned.in_suite)
-        if (entry := self.log.entries.get(node_id)) and entry.has_failed:  # xdist has spoken for a crashed worker
+    def _case(self, node_id: str, planned: Planned) -> Case:
+        case = self.cases.get(node_id)
+        case = case or Case(node_id, planned.device, planned.family, planned.grade, in_suite=planned.in_suite)
+        if (entry := self.log.entries.get(node_id)) and entry.has_failed and case.outcome not in _GONE_WRONG:
+            # xdist has spoken for a worker that crashed, perhaps in the case's teardown.
             reason = f"{entry.message}. It holds no CUDA context, so look at the host and its memory"
             return replace(case, outcome=Outcome.BLOCKED, reason=reason)
         return case

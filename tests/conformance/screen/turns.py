@@ -123,6 +123,7 @@ def soak_every_unit(device, screen, soak):
             turns[min(waiting, key=lambda name: turns[name].seconds / units[name].soak_share)].take_turn()
             if (now := time.monotonic()) - shown >= _PROGRESS_SECONDS:
                 shown = now
+                screen.record(tally.checked, tally.wrong_results, tally.failure())
                 soak.progress(_progress(now - started, soak, turns, tally))
         soak.progress(_progress(time.monotonic() - started, soak, turns, tally))
     for name, each in turns.items() if device.keeps_time else ():

@@ -130,6 +130,21 @@ def test_a_terminal_shows_a_row_for_each_gpu_and_in_a_soak_its_power(project, co
     assert (process.wait(), text.splitlines()[-1][:4]) == (0, "PASS")
 
 
+def test_a_terminal_that_closes_costs_the_run_neither_its_report_nor_its_exit_code(project, command, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    project.write("""
+        def test_case(device):
+            Path("begun").touch()
+            time.sleep(1)
+            device.work()
+    """)
+    ours, theirs = pty.openpty()
+    process = command.start("-n0", "--report=out", stdout=theirs)
+    assert eventually((project.path / "begun").exists)
+    os.close(ours), os.close(theirs)
+    assert (process.wait(), project.report()["verdict"]["word"]) == (0, "PASS")
+
+
 def test_a_log_gets_a_line_now_and_then(monkeypatch):
     now, lines = [0], []
     monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
@@ -137,8 +152,8 @@ def test_a_log_gets_a_line_now_and_then(monkeypatch):
         progress.Row("gpu:0", total=9, has_ended=True),
         progress.Row("gpu:1", {"soak"}, total=9, failed=2, seconds_left=61, readings="700 W, 80 C"),
     ]
-    with progress.log_lines(lines.extend) as display:
-        for now[0] in range(3600):
-            display(rows)
+    log = progress.LogLines(lines.extend)
+    for now[0] in range(3600):
+        log.show(rows)
     assert lines[0] == "10 s: 17 of 18 cases, 2 failed on gpu:1, 1 min 01 s left; gpu:1: 700 W, 80 C"
     assert 20 < len(lines) < 40

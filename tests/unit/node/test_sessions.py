@@ -77,10 +77,11 @@ def test_a_mistake_that_every_session_finds_is_told_once(project, command, argum
 
 def test_an_error_in_collection_is_shown_and_fails(project, command):
     project.machine("sm_100a")
-    project.write("import absent")
-    run = command("-n0")
+    project.write("import absent", "suite/test_broken.py")
+    project.write(STEPS)
+    run = command("-n2", "--report=out")
     run.match.fnmatch_lines(["*No module named 'absent'", "FAIL: 1 failure in collection*"])
-    assert run.ret == 1
+    assert (run.ret, verdicts(project)) == (1, ["INCOMPLETE"])
 
 
 def test_an_error_inside_pytest_is_shown_and_keeps_its_exit_code(project, command):

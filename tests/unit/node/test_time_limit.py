@@ -38,10 +38,24 @@ def test_a_gpu_that_hangs_is_stopped_and_the_other_keeps_its_pass(project, comma
     assert eventually(lambda: not command.processes(), seconds=10)
 
 
-def test_a_failure_that_was_not_repeated_in_time_is_not_put_down_to_software(project, command):
+def test_the_limit_does_not_turn_what_every_sm_does_alike_into_a_drain(project, command):
     project.machine("sm_100a")
     project.write(CASES.format(first="", hangs="len(runs) == 2", second="'timeout'"))
-    assert command("-n0", "--time-limit=7s").lines[-1].endswith("(cause: unknown, action: retest)")
+    assert command("-n0", "--time-limit=7s", "--format=line").lines[0].startswith("FAIL: report gpu:0")
+
+
+def test_a_soak_that_is_stopped_keeps_what_it_has_found(project, command):
+    project.machine("sm_100a")
+    project.write("""
+        from blackwell_cts.every_sm import OddSms
+
+        @witness("w")
+        def test_soak(device, screen):
+            device.work()
+            screen.record({"fp32": 1}, [], OddSms("SMs disagree", {frozenset([2])}, again=[frozenset([2])]))
+            time.sleep(600)
+    """)
+    assert command("-n0", "--time-limit=7s", "--format=line").lines[0].startswith("FAIL: drain; replace gpu:0")
 
 
 @pytest.mark.parametrize(

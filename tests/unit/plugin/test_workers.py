@@ -155,6 +155,12 @@ def test_a_killed_worker_is_the_hosts_fault_and_the_cases_that_it_leaves_are_rep
     assert list(project.column("outcomes").values()) == ["passed", "blocked", "not run"]
 
 
+def test_a_worker_that_is_killed_in_a_teardown_leaves_no_pass(project):
+    project.machine("sm_100a")
+    project.write("def test_case(device, request): device.work(); request.addfinalizer(lambda: os._exit(1))")
+    assert project.run("-n1").ret == 11
+
+
 def test_a_worker_that_dies_before_it_is_ready_is_replaced(project, monkeypatch):
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # this test may itself be in a worker
     project.machine("sm_100a", "sm_100a")
