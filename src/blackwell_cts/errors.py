@@ -25,13 +25,20 @@ class KernelFault(Exception):
         super().__init__(kind, message, sms)
         self.findings = list(findings) or [Finding(kind, message)]  # all of the launch's, this one first
         self.sms = sorted(sms)  # where it happened, if that is known
-        self.copies = len(self.sms)  # of the grid, that those SMs ran; at most this many, if nobody knows better
+        self.copies = len(self.sms)  # how many copies of the grid those SMs ran: an upper bound, until `in_copies`
         self.kind = kind
         self.message = message
 
     def in_copies(self, copies: Iterable[int]) -> Self:
+        """Note which copies of the grid faulted, by their blockIdx.z."""
         self.copies = len(set(copies))
         return self
+
+    def restated(self, kind: str, message: str, findings: Sequence[Finding] = ()) -> "KernelFault":
+        """A new fault with another description, on the same SMs and in the same copies of the grid."""
+        fault = KernelFault(kind, message, self.sms, findings)
+        fault.copies = self.copies
+        return fault
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.message}"

@@ -5,7 +5,6 @@ import itertools
 import math
 import weakref
 from collections import deque
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +63,7 @@ class GpuDevice(Device):
     def __init__(self, ordinal: int, jit: bool = False) -> None:
         self.jit = jit
         self._running: _Context | None = None
-        self._last_fault: KernelFault | None = None  # until a trivial kernel has run since
+        self._last_fault: str | None = None  # the kind of the last fault, until a trivial kernel has run again
         self._lost: str | None = None
         self._clusters_that_fit: dict[Dim3, int] = {}
         child = Process()
@@ -142,16 +141,16 @@ class GpuDevice(Device):
             raise refusal from None
 
     def _lose(self, why: str) -> DeviceLost:
-        after = f" after a fault ({self._last_fault.kind})" if self._last_fault else ""
+        after = f" after a fault ({self._last_fault})" if self._last_fault else ""
         self._lost = f"{self.info.name} ({self.info.uuid}) was lost{after}: {why}"
         return DeviceLost(self._lost)
 
-    def _fault(self, kind: str, message: str, sms: Sequence[int] = ()) -> KernelFault:
-        """No context works after a fault, so the child goes."""
+    def _ended_by(self, fault: KernelFault) -> KernelFault:
+        """End the child, whose context no longer works after a fault. Returns the fault, for the caller to raise."""
         self.close()
-        self.ecc_faults += kind == "ecc"
-        self._last_fault = KernelFault(kind, message)
-        return KernelFault(kind, message, sms)
+        self.ecc_faults += fault.kind == "ecc"
+        self._last_fault = fault.kind
+        return fault
 
     def _call(self, what: str, method: str, *arguments: object, seconds: float | None = None) -> Any:
         """Send the queued calls and then this one. `what` names it in messages."""
@@ -166,14 +165,15 @@ class GpuDevice(Device):
             with self.turn:
                 return context.child.request(calls, seconds)
         except NoAnswer as error:
-            raise self._fault("timeout" if error.timed_out else "crash", f"{what} {error}") from None
+            raise self._ended_by(KernelFault("timeout" if error.timed_out else "crash", f"{what} {error}")) from None
         except KernelFault as fault:
-            raise self._fault(fault.kind, f"{what} {fault.message}", fault.sms).in_copies(range(fault.copies)) from None
+            raise self._ended_by(fault.restated(fault.kind, f"{what} {fault.message}")) from None
         except DriverError as error:
             self._blame_the_host(error, what)
             if error.function.startswith("cuTensorMap") and error.name not in _FAULT_KINDS:
                 raise  # the encoders run on the host, and leave the context as it was
-            raise self._fault(_FAULT_KINDS.get(error.name, "driver-error"), f"{what} failed: {error}") from None
+            kind = _FAULT_KINDS.get(error.name, "driver-error")
+            raise self._ended_by(KernelFault(kind, f"{what} failed: {error}")) from None
         finally:
             if context.child.ended:
                 self.close()
@@ -270,7 +270,7 @@ class GpuDevice(Device):
         result = self._call(name, "launch", launches, seconds=launch.timeout)
         if isinstance(result, Overrun):
             where = self._context.memory.explain(result.address)
-            raise self._fault("illegal-address", f"{name} wrote outside its buffers, at {where}")
+            raise self._ended_by(KernelFault("illegal-address", f"{name} wrote outside its buffers, at {where}"))
         return float(result)
 
     def _queue(self, kernel: Kernel, launch: Launch) -> None:

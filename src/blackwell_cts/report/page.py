@@ -61,7 +61,7 @@ class SmMap:
 
 
 def to_html(run: Run, verdict: Verdict) -> str:
-    judged = sorted(map(_judged, run.devices), key=lambda each: list(Status).index(each.verdict.status))
+    judged = sorted(map(_judged, run.devices), key=lambda each: each.verdict.ruling.rank)
     run = replace(run, devices=[each.device for each in judged])  # the failing ones first, in every section
     gpus = [device for device in run.devices if device.health]
     return markup.render(

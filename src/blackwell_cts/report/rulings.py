@@ -4,7 +4,7 @@ from enum import Enum
 
 
 class Status(Enum):
-    """A run takes the first of these that applies."""
+    """The word that opens a verdict's line, and the run's exit code. `Ruling` says which status prevails."""
 
     FAIL = "FAIL", 1
     UNUSABLE = "UNUSABLE", 11
@@ -22,7 +22,7 @@ class Status(Enum):
 
 
 class Ruling(Enum):
-    """A status with its cause and action, the gravest first."""
+    """A status with its cause and action. The gravest comes first, and a run gets the first that applies."""
 
     REPLACE = Status.FAIL, "hardware", "replace"
     RESET = Status.FAIL, "hardware", "reset"

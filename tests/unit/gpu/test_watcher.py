@@ -14,7 +14,7 @@ import pytest
 
 from blackwell_cts import KernelFault
 from blackwell_cts.gpu import Watcher, watcher
-from blackwell_cts.gpu.child import nvml
+from blackwell_cts.gpu.child import sharing
 from blackwell_cts.health import Health, Identity, Snapshot, Trouble
 
 from .fake_driver import eventually
@@ -222,10 +222,10 @@ def start_cuda_user(tmp_path):
     ],
 )
 def test_only_what_cannot_be_ours_is_sharing(monkeypatch, start_cuda_user, is_on_host, looks, expected):
-    monkeypatch.setattr(nvml, "_is_on_host", lambda: is_on_host)
+    monkeypatch.setattr(sharing, "_is_on_host", lambda: is_on_host)
     pids = dict(zip("abc", STRANGERS, strict=False), ours=start_cuda_user(), theirs=start_cuda_user())
-    sharing = nvml.Sharing(pids["ours"])
-    answers = [sharing.look(lambda look=look: {pids[name] for name in look.split()}) for look in looks]
+    tracker = sharing.Sharing(pids["ours"])
+    answers = [tracker.look(lambda look=look: {pids[name] for name in look.split()}) for look in looks]
     assert answers[-1] is expected
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from cuda.bindings import nvml
 
+from blackwell_cts.gpu.child.sharing import MONITOR_NAME, Sharing
 from blackwell_cts.health import HARDWARE_ERRORS, RECOVERY_ACTIONS, Identity, Snapshot
 
 # Bits of nvmlClocksEventReasons. The rest say that the GPU is idle, or that its clocks were chosen.
@@ -36,8 +37,6 @@ _NOT_AVAILABLE = {
     "INVALID_ARGUMENT",  # a field that this driver lacks, or a query that a MIG instance cannot take
     "NOT_FOUND",  # a GPU that NVML does not manage
 }
-_MONITOR_NAME = "cts-nvml"  # of this process, which has no context
-_HOST_PID_NAMESPACE = "pid:[4026531836]"  # Linux's PROC_PID_INIT_INO
 
 
 class Monitor:
@@ -47,7 +46,7 @@ class Monitor:
         self._events = None
         self._sharing = Sharing(os.getppid())
         with contextlib.suppress(OSError):
-            Path("/proc/self/comm").write_text(_MONITOR_NAME)
+            Path("/proc/self/comm").write_text(MONITOR_NAME)
         self._ask(self._open, uuid)
 
     def _open(self, uuid: str) -> None:
@@ -180,58 +179,3 @@ def _name_of(status: int) -> str:
 
 def _flag(value: int | None) -> bool | None:
     return None if value is None else bool(value)
-
-
-class Sharing:
-    """Tells the GPU's processes from those of our run, which are `root` and its descendants.
-
-    A process counts once two looks in a row have listed it. The GPU is shared if it has more than we have with CUDA
-    loaded. On the host, a process's id also says whose it is. In a container, NVML may give the host's ids or hide
-    processes, so there the GPU is never known to be ours alone.
-    """
-
-    def __init__(self, root: int) -> None:
-        self._own = {root}
-        self._listed: set[int] = set()
-        self._is_on_host = _is_on_host()
-        self._was_shared = False if self._is_on_host else None
-
-    def look(self, list_pids: Callable[[], set[int] | None]) -> bool | None:
-        self._find_own()  # first, so that one which ends just after NVML has listed it is counted
-        most_own = sum(map(_may_have_context, self._own))
-        listed = list_pids()
-        stayed, self._listed = self._listed & (listed or set()), listed or set()
-        if len(stayed) > most_own or (self._is_on_host and any(map(_may_have_context, stayed - self._own))):
-            self._was_shared = True
-        elif self._was_shared is False and (listed is None or self._has_stranger(listed)):
-            self._was_shared = None
-        return self._was_shared
-
-    def _has_stranger(self, listed: set[int]) -> bool:
-        if listed - self._own:
-            self._find_own()  # it may have only just begun
-        return bool(listed - self._own)
-
-    def _find_own(self) -> None:
-        """A process stays ours when its parent dies, since its context may take seconds to go."""
-        parents = {}
-        for stat in Path("/proc").glob("[0-9]*/stat"):
-            with contextlib.suppress(OSError, IndexError):
-                parents[int(stat.parent.name)] = int(stat.read_bytes().rpartition(b")")[2].split()[1])
-        while children := {pid for pid, parent in parents.items() if parent in self._own} - self._own:
-            self._own |= children
-
-
-def _is_on_host() -> bool:
-    try:
-        return os.readlink("/proc/self/ns/pid") == _HOST_PID_NAMESPACE
-    except OSError:
-        return False
-
-
-def _may_have_context(pid: int) -> bool:
-    try:
-        name, maps = (Path(f"/proc/{pid}/{file}").read_bytes() for file in ("comm", "maps"))
-    except OSError:
-        return Path(f"/proc/{pid}").exists()
-    return name.strip() != _MONITOR_NAME.encode() and (b"libcuda" in maps or not maps)  # one that is ending has none
