@@ -1,4 +1,4 @@
-"""Devices by name."""
+"""Parses device names such as "gpu:0" and "model:sm_100a", and opens the device."""
 
 import re
 from collections.abc import Iterable

@@ -29,7 +29,7 @@ class Record:
     checks: int = 0
     exact: bool = True  # whether every conforming device of one target gives the same digest
     readings: dict[str, list[str]] = field(default_factory=dict)
-    tracer: Callable[[Array, Array], None] | None = None  # given what `assert_same_bits` would compare, instead
+    tracer: Callable[[Array, Array], None] | None = None  # if set, `assert_same_bits` passes it both arrays instead
     repeat_failed: bool = False  # a launch went wrong that had come out right before
     _hash: "hashlib._Hash" = field(default_factory=hashlib.sha256)
 
@@ -52,7 +52,7 @@ def recording() -> Iterator[Record]:
 
 @contextmanager
 def recording_apart() -> Iterator[Record]:
-    """As `recording`, but the records around this one see nothing."""
+    """As `recording`, but the enclosing records do not see these checks."""
     outer, _records[:] = _records[:], []
     try:
         with recording() as record:
@@ -63,7 +63,7 @@ def recording_apart() -> Iterator[Record]:
 
 @contextmanager
 def repeating(is_repeat: bool = True) -> Iterator[None]:
-    """Round work that has already come out right once. A failure in it counts, whatever the grade or the waivers."""
+    """Wrap work that has already come out right once. A failure in it counts, whatever the grade or the waivers."""
     try:
         yield
     except (AssertionError, KernelFault):
@@ -103,7 +103,7 @@ def describe_bits(actual: Array, expected: Array, wrong: Array, what: str) -> Mi
 
 
 def assert_within(actual: Array, expected: Array, bound: ArrayLike, what: str = "result") -> None:
-    """Each element is within its bound of a float64 reference. An infinity or NaN must be matched by its like."""
+    """Each element is within its bound of a float64 reference. NaN must match NaN, and infinities be equal."""
     __tracebackhide__ = True
     _check_shapes(actual, expected, what)
     _record(actual, exact=False)
@@ -120,7 +120,7 @@ def assert_within(actual: Array, expected: Array, bound: ArrayLike, what: str = 
 
 
 def note_reading(question: str, answers: Iterable[object]) -> None:
-    """The result fits these answers to a question that the specification leaves open.
+    """Record which answers this result fits, for a question that the specification leaves open.
 
     A device must keep to one answer in all its cases. Another device may take another, and so give other bits.
     """

@@ -23,7 +23,7 @@ class KernelFault(Exception):
 
     def __init__(self, kind: str, message: str, sms: Collection[int] = (), findings: Sequence[Finding] = ()) -> None:
         super().__init__(kind, message, sms)
-        self.findings = list(findings) or [Finding(kind, message)]  # all of the launch's, this one first
+        self.findings = list(findings) or [Finding(kind, message)]  # all that the launch found, this one first
         self.sms = sorted(sms)  # where it happened, if that is known
         self.copies = len(self.sms)  # how many copies of the grid those SMs ran: an upper bound, until `in_copies`
         self.kind = kind
@@ -45,7 +45,7 @@ class KernelFault(Exception):
 
 
 class KernelWarning(UserWarning):
-    """A kernel breaks the ISA's letter in a way that shipping libraries do too."""
+    """A kernel breaks a rule of the PTX ISA that shipping libraries break too."""
 
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(kind, message)
@@ -77,7 +77,7 @@ class LaunchError(ValueError):
 
 
 class CompileError(Exception):
-    """NVRTC or the assembler refused the code. The message holds its log."""
+    """NVRTC or ptxas refused the code. The message holds its log."""
 
 
 class UnsupportedInstruction(Exception):
@@ -97,4 +97,4 @@ class Incomplete(Exception):
 
 
 class ClusterTooLarge(Incomplete):
-    """The device cannot hold a cluster of that many such blocks, which a healthy one need not. Nothing ran."""
+    """The device cannot hold a cluster of this size, which can happen on a healthy GPU. Nothing ran."""

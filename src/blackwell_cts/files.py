@@ -8,7 +8,7 @@ _CHECKSUM_BYTES = 4
 
 
 def with_checksum(data: bytes) -> bytes:
-    """The checksum goes last, where pickle and marshal ignore it."""
+    """The data with a CRC-32 at its end, where pickle and marshal ignore it."""
     return data + zlib.crc32(data).to_bytes(_CHECKSUM_BYTES)
 
 

@@ -1,4 +1,4 @@
-"""Which GPU it was and in what state, as plain data. None always means unknown, never clean."""
+"""A GPU's identity and state from NVML, as plain data. None always means unknown, never clean."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -86,7 +86,7 @@ def slowdown(throttle_reasons: list[str] | None) -> str | None:
 
 @dataclass(frozen=True)
 class Identity:
-    """What matches a GPU to an Xid in the kernel's log, and to a return to the vendor."""
+    """The numbers that identify a GPU in the kernel log's Xid messages, and in a return to the vendor (an RMA)."""
 
     serial: str | None = None
     pci_address: str | None = None  # "0000:1b:00.0"
@@ -135,7 +135,7 @@ class Health:
     samples: list[Snapshot] = field(default_factory=list)  # over time, in a run with --soak
     xids: list[Xid] | None = None
     nvml_errors: list[str] = field(default_factory=list)  # such as "GPU_IS_LOST"; "not supported" is not one
-    has_slowdown_lifted: bool = False  # the one in `before`, at some moment between the snapshots
+    has_slowdown_lifted: bool = False  # whether the slowdown in `before` ended at some time during the run
     is_end_unknown: bool = False  # NVML should have given the state after the last case, and did not
     was_shared: bool | None = None  # whether another process had a context on the GPU
 
@@ -145,13 +145,13 @@ class Health:
 
     @property
     def throttle_reasons(self) -> list[str] | None:
-        """Every reason that was seen during the run."""
+        """Every reason for throttling that was seen during the run."""
         known = [each.throttle_reasons for each in self.snapshots if each.throttle_reasons is not None]
         return sorted({reason for reasons in known for reason in reasons}) if known else None
 
     @property
     def troubles(self) -> list[Trouble]:
-        """What fails the GPU, with the worst action first: its states at any time, and its new errors."""
+        """The reasons to fail the GPU, the worst first: a bad state at any time, or errors that are new in this run."""
         found = dict.fromkeys([*self._states(), *self._new_errors()])
         return sorted(found, key=lambda trouble: get_args(Action).index(trouble.action))
 

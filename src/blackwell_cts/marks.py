@@ -43,7 +43,7 @@ def cases(*rows: dict[str, Any] | Marked, **axes: Iterable[Any]) -> pytest.MarkD
 
 
 def spec(document: str, section: str) -> pytest.MarkDecorator:
-    """The section that a test checks, by its anchor."""
+    """Link a test to the section of the specification that it checks, by the section's anchor."""
     return pytest.mark.spec(SPECIFICATIONS[document] + section)
 
 
@@ -74,7 +74,7 @@ def provisional(reason: str = "", *, when: str | None = None) -> pytest.MarkDeco
 
 
 def conjecture(reason: str, *, when: str | None = None) -> pytest.MarkDecorator:
-    """No document settles it. A GPU that differs on every SM alike is listed, and does not fail."""
+    """No document settles the result. If all SMs of a GPU give the same other result, that is listed and not failed."""
     return pytest.mark.evidence("conjecture", reason, when=when)
 
 

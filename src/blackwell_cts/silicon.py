@@ -26,7 +26,7 @@ _CONTRADICT_A_PASS = (Outcome.FAILED, Outcome.DIFFERED, Outcome.WAIVED)
 
 
 class Sources(msgspec.Struct, frozen=True):
-    """What one test's cases passed with. Lists and reports from before release 0.3.0 give no hash."""
+    """The kernel sources and compilers with which one test passed. Files from before release 0.3.0 give no hash."""
 
     hash: str = ""
     files: tuple[str, ...] = ()
@@ -67,7 +67,7 @@ def lists_with(case: str) -> list[PassList]:
 def source_hash(files: Iterable[str]) -> str:
     """A hash of the names and present contents of files, which are paths from the suite's root.
 
-    The kernels of the screen and of codegen are frames round programs that Python writes, so that counts with them.
+    The kernels of the screen and of codegen wrap programs that Python writes, so those Python files are hashed too.
     """
     names = set(files)
     for family in "screen", "codegen":

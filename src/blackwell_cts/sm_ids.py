@@ -18,7 +18,7 @@ def from_ranges(text: str) -> set[int]:
 
 
 def named(sms: Collection[int]) -> str:
-    """For a sentence: "SM 77", or "SMs 4, 76-77"."""
+    """The SMs as words for a sentence: "SM 77", or "SMs 4, 76-77"."""
     ranges = to_ranges(sms).split(",")
     more = f" and others, {len(sms)} in all" if len(ranges) > _MOST_NAMED else ""
     return f"{'SM' if len(sms) == 1 else 'SMs'} {', '.join(ranges[:_MOST_NAMED])}{more}" if sms else "no known SM"

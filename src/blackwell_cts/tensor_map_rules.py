@@ -57,7 +57,7 @@ def violations(fields: MapFields, target: str, group: int = 128) -> list[str]:
 
 
 def address_violations(address: int) -> list[str]:
-    """The same for cuTensorMapReplaceAddress, which does not ask the 32-byte alignment that some maps need."""
+    """The broken rules of cuTensorMapReplaceAddress, which does not check the 32-byte alignment of some maps."""
     if address % 16 or not 0 < address < 2**57:
         return [f"address={address:#x} must be a multiple of 16, above 0 and below 2^57"]
     return []

@@ -9,18 +9,18 @@ _MOST_INSTRUCTIONS = 3
 
 @dataclass(frozen=True)
 class WrongResults:
-    """One SM's, in one unit. Several SMs are those of a cluster, of which at least one is at fault."""
+    """One SM's wrong results in one unit. If `sms` has several, they are a cluster and at least one is at fault."""
 
     sms: list[int]
     unit: str
-    quarters: list[int]  # empty, like `lanes`, if the program cannot tell
+    quarters: list[int]  # SM sub-partitions (%warpid % 4); empty, like `lanes`, if the program cannot tell
     lanes: list[int]
     instructions: list[str]  # the one with the most errors first
-    errors: int  # at least: a signature that differs may hold several
-    results: int  # of those instructions, in those lanes
-    program: str  # that showed it first,
-    seed: int  # with this seed
-    came_back: bool  # when that launch was repeated
+    errors: int  # a lower bound: one wrong checksum may cover several wrong results
+    results: int  # how many results those instructions gave in those lanes
+    program: str  # the screen's program that first showed the error
+    seed: int  # that program's seed
+    came_back: bool  # whether the error recurred when that launch was repeated
 
     def __str__(self) -> str:
         place = [f"{'one of ' if len(self.sms) > 1 else ''}{named(self.sms)}"]

@@ -13,7 +13,7 @@ def needs_nvrtc(release):
 
 
 def skip_if_miscompiled(device, level, name):
-    """For a case of the default run, which a healthy GPU would fail. The driver always optimises."""
+    """Skip a case that a known miscompile would fail on a healthy GPU. The driver's JIT always optimises."""
     known, version = known_miscompiles()[name], device.assembler_version
     if (level > 0 or device.jit) and release_numbers(version) < release_numbers(known.mended):
         pytest.skip(f"CUDA {version} has the known miscompile {name}; {known.mended} mends it")

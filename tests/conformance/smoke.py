@@ -4,7 +4,7 @@ import pytest
 
 
 def smoke_cases(*ids):
-    """Stands just above `cases`, and marks those of its cases that have these ids."""
+    """A decorator that goes just above `cases`, and marks those of its cases that have these ids."""
 
     def mark(test):
         names, rows = test.pytestmark[-1].args

@@ -1,8 +1,8 @@
-"""The registers that steer a kernel, which a rare defect leaves alone so that no kernel faults or runs for ever.
+"""Finds the registers that control a kernel, which a rare defect leaves alone so that no kernel faults or hangs.
 
-This is a backward slice, from each address, guard, mask, descriptor and so on. It passes through SMEM,
-local memory and TMEM, and stops at floating-point results. An instruction that it does not know steers with every
-operand.
+This is a backward slice from each address, guard predicate, mask, descriptor and so on: a value "steers" if it can
+reach one. The slice passes through SMEM, local memory and TMEM, and stops at floating-point results. Every operand of
+an unknown instruction is taken to steer.
 """
 
 import re
@@ -67,7 +67,7 @@ def flow_of(statement: Statement) -> Flow:
 
 
 def steering_results(statements: Sequence[Statement], flows: Sequence[Flow]) -> list[set[Holder]]:
-    """For each statement of a function, those of its results that can come to steer."""
+    """For each statement of a function, the results that can reach an address, a branch or another control operand."""
     opcodes = {statement.opcode for statement in statements}
     memories: set[Holder] = set()  # other threads write them too, so their order in the text means nothing
     if any(map(_MAP_IN_MEMORY.match, opcodes)):
@@ -85,7 +85,7 @@ def steering_results(statements: Sequence[Statement], flows: Sequence[Flow]) -> 
 def _backward_pass(
     statements: Sequence[Statement], flows: Sequence[Flow], at_label: dict[str, set[Holder]], memories: set[Holder]
 ) -> Iterator[set[Holder]]:
-    """Adds what it learns to `at_label` and `memories`."""
+    """Yield each statement's steering results, the last first, and add what is learnt to `at_label` and `memories`."""
     live: set[Holder] = set()  # the registers whose present values steer
     for statement, flow in zip(reversed(statements), reversed(flows), strict=True):
         if (name := statement.opcode.partition(".")[0]) in ("bra", "brx"):

@@ -12,9 +12,10 @@ _IS_BAD = f".reg .pred is_bad; .reg .b32 this_sm; mov.u32 this_sm, %smid; setp.e
 
 @dataclass(frozen=True)
 class Permanent:
-    """`statement` matches the start of each PTX statement to change. Its group, if any, is a register.
+    """A defect that rewrites each PTX statement whose start matches `statement`.
 
-    In `becomes`, STATEMENT is the original, REGISTER is that register, and TYPE is its type.
+    The pattern's group, if any, is a register. In `becomes`, STATEMENT is the original, REGISTER is that register, and
+    TYPE is its type.
     """
 
     statement: str
@@ -41,7 +42,7 @@ def dropped(statement: str, needs: str | None = None, hangs: bool = False) -> Pe
 
 
 def wrong_result(opcode: str, needs: str | None = None) -> Permanent:
-    """The last bit of the first result flips."""
+    """A defect that flips the lowest bit of the instruction's first result."""
     return Permanent(rf"{opcode}\S*\s+\{{?\s*{_REGISTER}", "STATEMENT @is_bad xor.TYPE REGISTER, REGISTER, 1;", needs)
 
 

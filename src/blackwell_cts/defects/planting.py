@@ -18,11 +18,11 @@ _REGISTER_LIMITS = (64, 72, 80, 96, 128, 168, 255)  # the most for a block of 1,
 class Defect(Protocol):
     @property
     def needs(self) -> str | None:
-        """A feature without which the defect strikes nothing."""
+        """The feature, if any, that a target needs for this defect to have an effect."""
 
     @property
     def hangs(self) -> bool:
-        """Whether it stalls a wait, which faults a GPU."""
+        """Whether the defect makes an mbarrier wait time out, which faults a GPU."""
 
     def planted_in(self, ptx: str) -> str:
         """The PTX with the defect. PTX that has nothing for it to strike comes back unchanged."""
@@ -56,7 +56,7 @@ def with_defect(sound: Binary, defect: Defect, target: str) -> Binary:
 
 
 def _with_register_limits(ptx: str, sound: Binary) -> str:
-    """A defect takes registers. Limit each kernel that has no bounds, so that the same blocks still fit on an SM."""
+    """Give each unbounded kernel a .maxnreg, so that the defect's extra registers do not lower its occupancy."""
     for name, kernel in read_signatures(sound.ptx).items():
         is_bounded = kernel.required_block or kernel.largest_block or kernel.most_registers
         if not is_bounded and (count := assembled_registers(sound, kernel)):

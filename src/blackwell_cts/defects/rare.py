@@ -1,4 +1,4 @@
-"""Defects that flip one bit of a result now and then, in one lane of one quarter of one SM.
+"""Defects that flip one bit of a result now and then, in one lane of one sub-partition (quarter) of one SM.
 
 Many can share a run, each on its own SM, at about the cost of one. On entry, each thread loads its SM's row of a table.
 Sites that the same defects can strike form a group, and the row says which groups are this SM's. A site then takes
@@ -98,7 +98,7 @@ class _Groups:
 
 
 def _table(rows: dict[int, dict[str, int]]) -> str:
-    """Its last row is that of every SM beyond it."""
+    """The PTX of the table, with a row for each SM. Every SM with a higher %smid uses the last row."""
     sound = dict.fromkeys(rows[max(rows)], 0) | {"place": _NO_PLACE}
     words = [str(word) for sm in range(max(rows) + 2) for word in rows.get(sm, sound).values()]
     return (
@@ -175,7 +175,7 @@ def _with_test(site: Site, group: Group, number: int) -> str:
 
 
 def _split(unique: int) -> str:
-    """A trap that is never taken ends a basic block. The assembler's time grows with the square of a block's length."""
+    """A trap that is never taken ends a basic block. ptxas's time grows with the square of a block's length."""
     return f" setp.eq.u32 planted_spared, planted_place, {_NO_PLACE + unique}; @planted_spared trap;"
 
 
@@ -192,7 +192,7 @@ def _flip(register: Register, spared: str) -> str:
     name, bits = register.name, register.bits
     if bits < 64:
         return f"@!{spared} xor.b{bits} {name}, {name}, planted_flip{bits};"
-    # The assembler would make four instructions of a guarded xor.b64.
+    # ptxas would make four instructions of a guarded xor.b64.
     return (
         f"mov.b64 {_HALVES}, {name}; selp.b32 planted_word, 0, -1, {spared};"
         f" lop3.b32 planted_low, planted_word, planted_flip_low, planted_low, {_AND_XOR};"

@@ -7,7 +7,7 @@ RAREST = 30  # one in 2**30, which is the period of a thread's generator
 
 @dataclass(frozen=True)
 class Trigger:
-    """A result is wrong when all of these hold. With the defaults, every result is.
+    """The conditions that must all hold for a result to be wrong. With the defaults, every result is wrong.
 
     `first`, `second` and `result` are masks, with no bit in common, of three 32-bit words: the top of the first
     operand, the bottom of the second, and the top of the result. The masked bits must be those of `value`.
@@ -34,7 +34,7 @@ class Trigger:
 
 
 def exponent_band(exponent_bits: int, exponent: int, width: int, of_result: bool = False, rarity: int = 0) -> Trigger:
-    """The first operand, or the result, has one of the `width` aligned exponents that include this unbiased one."""
+    """A trigger on the exponent of the first operand or the result: the aligned band of `width` that has `exponent`."""
     bias = 2 ** (exponent_bits - 1) - 1
     if width.bit_count() != 1 or not (width < 2**exponent_bits and -bias <= exponent <= bias):
         raise ValueError(f"{exponent_bits} bits have no band of {width} exponents at {exponent}")

@@ -1,4 +1,4 @@
-"""The arguments of a kernel that has the frame of `every_sm.cuh`."""
+"""The arguments of a kernel that uses `every_sm.cuh`: an `EverySm` first, and a `PerSm` for each output."""
 
 import struct
 from collections.abc import Callable, Sequence
@@ -60,8 +60,8 @@ def per_sm(
 
 
 def for_one_launch(kernel: Kernel, arguments: Sequence[FramedArgument]) -> list[Argument]:
-    """The arguments with which `kernel.launch` runs such a kernel like any other."""
-    return framed(kernel, arguments, in_place, census=0, first_wave=0)
+    """The arguments with which a plain `kernel.launch` runs one copy of such a kernel."""
+    return framed(kernel, arguments, in_place, smid_of_block=0, first_wave=0)
 
 
 def in_place(output: PerSm) -> range:
@@ -69,7 +69,7 @@ def in_place(output: PerSm) -> range:
 
 
 def framed(
-    kernel: Kernel, arguments: Sequence[FramedArgument], placement: Placement, census: int, first_wave: int
+    kernel: Kernel, arguments: Sequence[FramedArgument], placement: Placement, smid_of_block: int, first_wave: int
 ) -> list[Argument]:
     name, parameters = kernel.signature.name, kernel.signature.parameters
     if len(parameters) != 1 + len(arguments) or parameters[0].size != _EVERY_SM.size:
@@ -77,7 +77,7 @@ def framed(
             f"{name} must take an EverySm and then the {len(arguments)} arguments given, "
             f"but its parameters have {[parameter.size for parameter in parameters]} bytes"
         )
-    packed: list[Argument] = [_EVERY_SM.pack(census, first_wave)]
+    packed: list[Argument] = [_EVERY_SM.pack(smid_of_block, first_wave)]
     for argument, parameter in zip(arguments, parameters[1:], strict=True):
         if isinstance(argument, PerSm):
             kernel.check_buffer(argument.buffer)

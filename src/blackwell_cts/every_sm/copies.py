@@ -1,4 +1,4 @@
-"""The copies of a launch's outputs in device memory: made, compared and thinned to the distinct ones there."""
+"""Each SM's copy of a launch's outputs. The device fills and compares them, so the host reads only distinct ones."""
 
 import struct
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from blackwell_cts.device.interface import Argument
 from blackwell_cts.errors import LaunchError
 from blackwell_cts.every_sm.arguments import PerSm
 
-NOT_STARTED = 0xFFFFFFFF  # in the census, for a block that cluster launch control cancelled
+NOT_STARTED = 0xFFFFFFFF  # in `smid_of_block`, for a block that cluster launch control cancelled
 MOST_BYTES = 4 << 30
 
 _KERNELS = str(Path(__file__).with_name("copies.cu"))
@@ -25,17 +25,18 @@ _BYTES_PER_BLOCK = 32 << 10
 
 @dataclass(frozen=True)
 class Comparison:
-    """What the device found. Each array has an entry for each copy."""
+    """What the device found when it compared the copies. Each array has an entry for each copy."""
 
-    sms: Array  # (copy, block)
+    sms: Array  # the %smid of each (copy, block)
     differs: Array
     overran: Array
 
 
 class Copies:
-    """Scratch memory holds two flags for each copy, the census, and then each output's copies.
+    """All the copies of one launch's outputs.
 
-    The copies of a pinned output are pinned too.
+    Scratch memory holds two flags for each copy, a count of the blocks that have started, each block's %smid, and then
+    each output's copies. The copies of a pinned output are in pinned memory instead.
     """
 
     def __init__(self, device: Device, outputs: Sequence[PerSm], count: int, blocks_per_copy: int) -> None:
@@ -56,7 +57,7 @@ class Copies:
             pinned = output.buffer.is_pinned and device.pinned(np.zeros(count * _stride(output), np.uint8))
             self._homes[output.buffer.address] = (pinned, 0) if pinned else (self._scratch, offset)
         self._masks = [np.uint64(0) if each.mask is None else device.array(each.mask) for each in self.outputs]
-        self.census = self._scratch.address + 8 * count
+        self.smid_of_block = self._scratch.address + 8 * count  # for `EverySm::census`, which starts with a count
 
     def addresses(self, output: PerSm) -> range:
         home, offset = self._homes[output.buffer.address]
@@ -64,7 +65,7 @@ class Copies:
         return range(first, first + self.count * _stride(output), _stride(output))
 
     def fill(self) -> None:
-        """Start each copy as its buffer is now."""
+        """Fill each copy with the present contents of its buffer."""
         self._scratch.write(self._header)
         for output in self.outputs:
             self._queue("fill", output, self.count, output.buffer)

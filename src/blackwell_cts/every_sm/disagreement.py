@@ -14,11 +14,11 @@ from blackwell_cts.sm_ids import named
 
 _MOST_JUDGED = 8
 
-Suspects: TypeAlias = set[frozenset[int]]  # each is some SMs of which at least one is at fault
+Suspects: TypeAlias = set[frozenset[int]]  # groups of SMs; in each, at least one SM is at fault
 
 
 class OddSms(Mismatch):
-    """Some SMs behaved unlike the others on the same work, which no mistake about the instruction explains."""
+    """Some SMs behaved differently from the others on the same work. No mistake about the instruction explains that."""
 
     def __init__(
         self, message: str, suspects: Suspects, wrong: Array | None = None, again: Iterable[frozenset[int]] = ()
@@ -26,7 +26,7 @@ class OddSms(Mismatch):
         """`again` has the SMs that were singled out in later launches, once for each."""
         super().__init__(message, np.zeros(0, bool) if wrong is None else wrong)
         self.suspects = suspects
-        self.strikes = [*_smallest(suspects), *again]
+        self.odd_sm_groups = [*_smallest(suspects), *again]
 
     @property
     def sms(self) -> list[int]:
@@ -34,7 +34,7 @@ class OddSms(Mismatch):
 
 
 class UnmeasuredMargin(OddSms):
-    """SMs are out of step, by a margin that no sound GPU of this target has been held to."""
+    """Some SMs' cycle counts are outside a margin that has not been checked on a healthy GPU of this target."""
 
 
 @dataclass(eq=False)
@@ -49,11 +49,11 @@ class Result:
 
 @dataclass(frozen=True)
 class Work:
-    """What each copy did."""
+    """What each copy of the kernel computed, and which of its blocks wrote which elements."""
 
     kernel: str
     outputs: list[PerSm]
-    makers: list[Array | None]  # for each output, the block that wrote each element
+    writer_blocks: list[Array | None]  # for each output, the block that wrote each element
     cluster_of_block: Array
 
     def flipped(self, a: Result, b: Result) -> list[Array]:
@@ -64,19 +64,22 @@ class Work:
         ]
 
     def suspects(self, odd: Result, usual: Result) -> Suspects:
-        """The SMs that made the difference. Those of one cluster cannot be told apart."""
-        teams = []  # of blocks
-        for flipped, makers in zip(self.flipped(odd, usual), self.makers, strict=True):
-            if makers is not None:
-                clusters = self.cluster_of_block[np.broadcast_to(makers, flipped.shape)[flipped != 0]]
-                teams += [self.cluster_of_block == cluster for cluster in np.unique(clusters)]
+        """The SMs that wrote the differing elements. The SMs of one cluster cannot be told apart."""
+        groups = []  # of blocks
+        for flipped, writer_block in zip(self.flipped(odd, usual), self.writer_blocks, strict=True):
+            if writer_block is not None:
+                clusters = self.cluster_of_block[np.broadcast_to(writer_block, flipped.shape)[flipped != 0]]
+                groups += [self.cluster_of_block == cluster for cluster in np.unique(clusters)]
             elif flipped.any():
-                teams.append(np.ones(len(self.cluster_of_block), bool))
-        return {frozenset(copy[team].tolist()) - {NOT_STARTED} for copy in odd.sms for team in teams}
+                groups.append(np.ones(len(self.cluster_of_block), bool))
+        return {frozenset(copy[group].tolist()) - {NOT_STARTED} for copy in odd.sms for group in groups}
 
 
 class SmsDisagree(OddSms):
-    """`results` are the launch's distinct results, the commonest first, and `reruns` those of further launches."""
+    """The copies of one launch gave different results.
+
+    `results` are the distinct results, the commonest first, and `reruns` are those of further launches.
+    """
 
     def __init__(self, work: Work, results: list[Result], reruns: list[list[Result]]) -> None:
         self.results = results
@@ -89,7 +92,7 @@ class SmsDisagree(OddSms):
         return self.results[0].is_judged
 
     def judge(self, check: Callable[[list[Array]], object]) -> None:
-        """Hold the results to a reference. `check` takes each output's bytes, and raises AssertionError if wrong."""
+        """Check the results against a reference. `check` takes the outputs' bytes, and raises AssertionError."""
         for result in self.results[:_MOST_JUDGED]:
             result.is_judged = True
             try:
@@ -99,7 +102,7 @@ class SmsDisagree(OddSms):
         self._explain()
 
     def _explain(self) -> None:
-        """The usual result is the commonest right one. If two are as common, the fault is somewhere in both."""
+        """Write the message. It takes the commonest right result as the usual one, and in a tie suspects both sides."""
         candidates = [result for result in self.results if result.is_judged and not result.error] or self.results
         usual, *others = candidates
         odd = [result for result in self.results if result is not usual]
@@ -111,16 +114,16 @@ class SmsDisagree(OddSms):
             f"SMs disagree in {self._work.kernel}: another result came from {named(sms)}",
             f"{len(usual.sms)} of {copies} copies agree{self._standing(usual, odd)}.",
         ]
-        if any(len(team) > 1 for team in suspects):
-            lines.append("Several SMs make each copy, so some of those may be sound.")
+        if any(len(group) > 1 for group in suspects):
+            lines.append("Each copy runs on several SMs, so some of those may be healthy.")
         detail, wrong = self._difference(odd[0], usual)
-        again = [team for results in self.reruns for team in _smallest(self._suspects(results, usual))]
+        again = [group for results in self.reruns for group in _smallest(self._suspects(results, usual))]
         if usual.error and 2 * len(usual.sms) <= copies:  # garbage from every SM, as when a kernel reads stale memory
             suspects, again = set(), []
         super().__init__("\n  ".join([*lines, self._recurrence(usual, sms), detail]), suspects, wrong, again)
 
     def _suspects(self, results: list[Result], usual: Result) -> Suspects:
-        return {team for result in results for team in self._work.suspects(result, usual)}
+        return {group for result in results for group in self._work.suspects(result, usual)}
 
     def _standing(self, usual: Result, odd: list[Result]) -> str:
         if not usual.is_judged:
@@ -129,7 +132,7 @@ class SmsDisagree(OddSms):
             return ", but their result is wrong too"
         if any(result.error for result in odd):
             return ", and their result is right"
-        return ". The reference allows both results, but like SMs must give the same bits"
+        return ". The reference allows both results, but the SMs of one GPU must give the same bits"
 
     def _recurrence(self, usual: Result, sms: set[int]) -> str:
         again = [odd for results in self.reruns if (odd := _union(self._suspects(results, usual)))]
@@ -153,12 +156,12 @@ class SmsDisagree(OddSms):
 
 
 def _smallest(suspects: Suspects) -> Suspects:
-    """One wrong result can name both an SM and its whole copy, and must count once."""
-    return {team for team in suspects if not any(other < team for other in suspects)}
+    """The groups that contain no other group, so that an error which names an SM and its whole copy counts once."""
+    return {group for group in suspects if not any(other < group for other in suspects)}
 
 
 def _union(suspects: Suspects) -> set[int]:
-    return {sm for team in suspects for sm in team}
+    return {sm for group in suspects for sm in group}
 
 
 def _shaped(data: Array, output: PerSm) -> Array:

@@ -1,4 +1,4 @@
-"""One launch, as a copy on each SM."""
+"""Launches a copy of a kernel on each SM, and compares the copies."""
 
 import contextlib
 import math
@@ -21,7 +21,7 @@ from blackwell_cts.sm_ids import named
 
 _ATTEMPTS = 5  # to reach every SM
 _RERUNS = 3  # after a disagreement
-_STATIC_SHARED = 4096  # room for that of a primary's block and a dependent's
+_STATIC_SHARED = 4096  # bytes left for the static SMEM of a primary's block and a dependent's
 
 
 def launch_on_every_sm(
@@ -54,7 +54,7 @@ def launch_on_every_sm(
     launch = _CopiedLaunch(kernel, arguments, (grid, block, cluster), shared, timeout, copies, share_sms, primary, log)
     log.launches += 1
     log.units |= units_of(kernel.module.ptx, kernel.signature.name)
-    seconds = launch.replay() if log.stand_in else launch.run()
+    seconds = launch.replay() if log.substitute_outputs else launch.run()
     if log.shortfall and not in_a_case:  # a case goes on, since its result may still be wrong
         raise Incomplete(log.shortfall)
     return seconds
@@ -97,18 +97,18 @@ class _CopiedLaunch:
             count = copies or max(2, 0 if log.few_copies else -(-reachable // blocks))
             self._sms_wanted = min(reachable, count * blocks)
             shared = shared if share_sms else whole_sm
-            # The primary has the rest of an SM, which then needs no new split of its memory to take both.
+            # The primary takes the rest of the SMEM, so the SM can hold both blocks without changing its carve-out.
             primary_shared = max(primary_shared, device.max_shared - whole_sm - _STATIC_SHARED)
         self._copies_at_once = self._sms_wanted // blocks
         self._copies = Copies(device, outputs if is_copied else [], count, blocks)
         placement = self._copies.addresses if is_copied else in_place
-        packed = framed(kernel, arguments, placement, self._copies.census, self._sms_wanted)
+        packed = framed(kernel, arguments, placement, self._copies.smid_of_block, self._sms_wanted)
         grid = (*self._grid[:2], self._grid[2] * count)
         checked = kernel.checked_launch(packed, grid, block, shared, self._cluster, timeout=timeout)
         self._launch = replace(checked, is_copies=count > 1)
         self._primary = None
         if primary:
-            unrecorded = framed(primary, arguments, placement, census=0, first_wave=0)
+            unrecorded = framed(primary, arguments, placement, smid_of_block=0, first_wave=0)
             shape = {"grid": grid, "block": block, "cluster": self._cluster}
             self._primary = primary.as_primary(*unrecorded, **shape, shared=primary_shared)
         log.is_copied |= is_copied and not log.few_copies
@@ -135,13 +135,16 @@ class _CopiedLaunch:
         return seconds
 
     def replay(self) -> float:
-        """For the judging of one result: the launch that disagreed gives that, and any other its commonest."""
-        assert self._log.stand_in
-        number, stand_in = self._log.stand_in
+        """Launch again, so that the case can check one of the results on which SMs disagreed.
+
+        The launch that disagreed gets that result as its outputs. Any other launch gets its own commonest result.
+        """
+        assert self._log.substitute_outputs
+        number, substitutes = self._log.substitute_outputs
         seconds, comparison = self._launch_once()
         self._copies.keep(int(self._copies.groups(comparison)[0][0]))
         if number == self._log.launches:
-            for output, data in zip(self._copies.outputs, stand_in, strict=True):
+            for output, data in zip(self._copies.outputs, substitutes, strict=True):
                 output.buffer.write(data)
         return seconds
 
@@ -166,7 +169,7 @@ class _CopiedLaunch:
         self._log.faulted, self._log.fault_is_local = list(sms), is_local
 
     def _note_shortfall(self, reached: set[int]) -> None:
-        """Which SMs a cluster can have is the driver's affair, so only single blocks must reach them all."""
+        """Note that some SMs were missed, unless the kernel has clusters: the driver may keep those off some SMs."""
         if math.prod(self._cluster) == 1:
             self._log.shortfall = (
                 f"{self._kernel.signature.name} reached only {len(reached)} of the {self._sms_wanted} SMs in "
@@ -178,7 +181,7 @@ class _CopiedLaunch:
         return [Result(self._copies.read(int(group[0])), comparison.sms[group]) for group in groups]
 
     def _merged(self, earlier: list[Result], later: list[Result]) -> list[Result]:
-        """`earlier` has at most one result, which one of `later` may repeat."""
+        """Join the results of two launches. `earlier` has at most one, which one of `later` may repeat."""
         for old in earlier:
             same = (new for new in later if not any(map(np.any, self._work().flipped(old, new))))
             if new := next(same, None):
@@ -188,18 +191,18 @@ class _CopiedLaunch:
         return sorted(later, key=lambda result: len(result.sms), reverse=True)
 
     def _disagreement(self, results: list[Result]) -> SmsDisagree:
-        work, reruns = self._work(with_makers=True), []
+        work, reruns = self._work(with_writers=True), []
         with contextlib.suppress(KernelFault):  # which must not hide the disagreement
             for _ in range(_RERUNS if self._log.reruns else 0):
                 reruns.append(self._results(self._launch_once()[1]))
         return SmsDisagree(work, results, reruns)
 
-    def _work(self, with_makers: bool = False) -> Work:
+    def _work(self, with_writers: bool = False) -> Work:
         outputs = self._copies.outputs
-        makers = [np.asarray(each.made_by()) if with_makers and each.made_by else None for each in outputs]
+        writer_blocks = [np.asarray(each.made_by()) if with_writers and each.made_by else None for each in outputs]
         z, y, x = np.indices(self._grid[::-1]).reshape(3, -1) // np.array(self._cluster[::-1])[:, None]
-        return Work(self._kernel.signature.name, outputs, makers, (z * self._grid[1] + y) * self._grid[0] + x)
+        return Work(self._kernel.signature.name, outputs, writer_blocks, (z * self._grid[1] + y) * self._grid[0] + x)
 
 
-def _sms_in(census: Array) -> set[int]:
-    return set(census.ravel().tolist()) - {NOT_STARTED}
+def _sms_in(smid_of_block: Array) -> set[int]:
+    return set(smid_of_block.ravel().tolist()) - {NOT_STARTED}

@@ -14,8 +14,8 @@ class SmLog:
     one_copy: bool = False  # the case has asked not to be copied
     few_copies: bool = False  # two copies will do, because the model is there only to check the kernel
     reruns: bool = True  # whether a launch is repeated after a disagreement, to see if that comes back
-    stand_in: tuple[int, list[Array]] | None = None  # in a replay: the number of a launch, and the outputs to give it
-    launcher: Callable[..., float] | None = None  # takes the calls of `launch_on_every_sm` in its place
+    substitute_outputs: tuple[int, list[Array]] | None = None  # in a replay: a launch's number, and its outputs
+    launcher: Callable[..., float] | None = None  # if set, `launch_on_every_sm` only calls this
     timed: tuple[Buffer, float] | None = None  # each SM's `Timing`, and how far from the median its cycles may be
 
     launches: int = 0
@@ -31,8 +31,8 @@ class SmLog:
     wrong_results: list[WrongResults] = field(default_factory=list)
 
     @property
-    def faulted_teams(self) -> list[list[int]]:
-        """The SMs of a cluster cannot be told apart."""
+    def faulted_groups(self) -> list[list[int]]:
+        """The SMs that faulted, each as a group of one. With clusters they cannot be told apart, so are one group."""
         return [self.faulted] if self.cluster > 1 else [[sm] for sm in self.faulted]
 
 

@@ -53,7 +53,7 @@ _OPCODE = re.compile(r"(?<![\w.%])[a-z]\w*\.[\w.:]+")
 
 @functools.lru_cache(maxsize=1024)
 def units_of(ptx: str, kernel: str) -> frozenset[str]:
-    """Read from the kernel's PTX, so an instruction counts even if this launch branches round it."""
+    """The units that a kernel's PTX uses. An instruction counts even if this launch branches round it."""
     body = re.split(r"\.(?:entry|func|section)\b", ptx.partition(f".entry {kernel}(")[2], maxsplit=1)[0]
     distinct_words = " ".join(set(body.split()))
     return frozenset().union(*map(_units_of_opcode, set(_OPCODE.findall(distinct_words))))

@@ -1,4 +1,4 @@
-"""The same devices, before and after."""
+"""Before and after: what changed between two runs on the same devices."""
 
 import statistics
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,7 @@ from blackwell_cts.fleet import rates
 from blackwell_cts.fleet.differences import Difference, by_row, ended_badly, in_cases, not_passing
 from blackwell_cts.fleet.matrices import ABSENT, EXCUSED, GOOD, RAN, TOLERATED, UNFINISHED, Fleet
 from blackwell_cts.fleet.members import Member, Source
-from blackwell_cts.fleet.outliers import other_results, shortfalls
+from blackwell_cts.fleet.outliers import differing_results, shortfalls
 from blackwell_cts.report.results import Outcome
 from blackwell_cts.report.rulings import Status
 from blackwell_cts.report.schema import SavedReport
@@ -30,7 +30,7 @@ class Pairing:
     before: Side
     after: Side
     earlier: dict[Member, Member]  # for each device of `after` that `before` has too
-    is_reversed: bool = False  # against the start times
+    is_reversed: bool = False  # whether `before` started later than `after`
 
     @classmethod
     def of(cls, before: Side, after: Side) -> "Pairing":
@@ -48,7 +48,7 @@ class Pairing:
 
 
 def pair_up(fleet: Fleet) -> Pairing | None:
-    """Two paths whose reports are of the same devices, in the order of their start times."""
+    """The two paths as before and after, by their start times. None unless their reports are of the same devices."""
     arguments = sorted({source.argument for source in fleet.sources})
     if len(arguments) != 2:
         return None
@@ -72,7 +72,7 @@ def _side(fleet: Fleet, argument: int) -> Side:
 
 
 def changes(fleet: Fleet, pairing: Pairing, rate_margin: float) -> list[Difference]:
-    """Where the order is in doubt, a regression in either direction counts."""
+    """All the differences. If it is unclear which run came first, a regression in either direction counts."""
     found = [*_in_order(fleet, pairing, rate_margin), *_stale_runs(pairing)]
     if pairing.is_order_in_doubt and not any(each.is_serious for each in found):
         doubt = "(if a clock was wrong, and the paths were given in their true order)"
@@ -99,14 +99,14 @@ def cases_in_common(fleet: Fleet, pairing: Pairing) -> int:
 
 
 def _changed_outcomes(fleet: Fleet, was: Member, now: Member) -> Iterator[Difference]:
-    is_same_kind = was.kind == now.kind
-    is_same_setup = was.setup == now.setup
+    is_same_target = was.same_target == now.same_target
+    is_identical_gpu = was.identical_gpu == now.identical_gpu
     counts: dict[str, bool] = dict.fromkeys((Outcome.FAILED, *UNFINISHED), True)
-    counts[Outcome.SKIPPED] = counts[Outcome.DIFFERED] = is_same_kind
+    counts[Outcome.SKIPPED] = counts[Outcome.DIFFERED] = is_same_target
     # Where a kernel faults both times, the order of its cases decides which of them are left.
-    counts[EXCUSED] = is_same_kind and not (is_same_setup and fleet.having(was.row, EXCUSED).any())
-    counts[Outcome.WAIVED] = is_same_setup and now.info.is_hardware  # a new driver may come with waivers
-    doubt = "" if is_same_kind else ", in a version of the suite that may have changed the case"
+    counts[EXCUSED] = is_same_target and not (is_identical_gpu and fleet.having(was.row, EXCUSED).any())
+    counts[Outcome.WAIVED] = is_identical_gpu and now.info.is_hardware  # a new driver may come with waivers
+    doubt = "" if is_same_target else ", in a version of the suite that may have changed the case"
     passed = fleet.having(was.row, *GOOD)
     for outcome, is_serious in counts.items():
         worse = passed & fleet.having(now.row, outcome)
@@ -122,14 +122,14 @@ def _changed_outcomes(fleet: Fleet, was: Member, now: Member) -> Iterator[Differ
 
 
 def _changed_bits(fleet: Fleet, was: Member, now: Member) -> Iterator[Difference]:
-    """Digests of two versions of the suite say nothing of the GPU: a case's data may have changed."""
-    if was.kind != now.kind:
+    """The cases whose output changed. Suite versions are not compared, since a case's data may have changed."""
+    if was.same_target != now.same_target:
         return
     both = [was.row, now.row]
     changed = (fleet.digests[was.row] != fleet.digests[now.row]) & (fleet.digests[both] != ABSENT).all(axis=0)
     passed = changed & fleet.having(both, Outcome.PASSED).all(axis=0)
-    must_agree = fleet.exact[both].all(axis=0) | (was.build == now.build)
-    yield from in_cases(now, "passed both times, with other bits for no known cause", passed & must_agree)
+    must_agree = fleet.exact[both].all(axis=0) | (was.same_binary == now.same_binary)
+    yield from in_cases(now, "passed twice, but the second run gave other bits for no known cause", passed & must_agree)
     yield from in_cases(now, "passed twice; the rounding changed with the compiler", passed & ~must_agree, False)
     first, second = fleet.wrong_results([was, now])
     changed = (first != second) & (first != ABSENT) & (second != ABSENT)
@@ -140,11 +140,11 @@ def _changed_bits(fleet: Fleet, was: Member, now: Member) -> Iterator[Difference
 
 
 def _changed_gpu(was: Member, now: Member) -> Iterator[Difference]:
-    """Even a GPU that failed both times may have got worse."""
+    """SMs that have gone or have begun to fail. Even a GPU that failed both times may have got worse."""
     if now.info.is_hardware and now.info.sm_count < was.info.sm_count:
         yield Difference(now, f"has {now.info.sm_count} SMs, where it had {was.info.sm_count}", True)
     if was.verdict.exit_code and (sms := now.suspect_sms - was.suspect_sms):
-        yield Difference(now, f"fails on {named(sms)}, which the first run did not single out", True)
+        yield Difference(now, f"fails on {named(sms)}, which the first run did not suspect", True)
 
 
 def _missing_cases(fleet: Fleet, pairing: Pairing) -> Iterator[Difference]:
@@ -183,9 +183,9 @@ def _gone_and_new(pairing: Pairing) -> Iterator[Difference]:
 
 
 def _outliers(fleet: Fleet, pairing: Pairing, rate_margin: float) -> Iterator[Difference]:
-    """A device that fell short in the same way before is no regression. Other results than the rest always count."""
+    """The outliers of the later run. A shortfall that is not new is no regression, but a differing result counts."""
     before, after = pairing.before.members, pairing.after.members
-    yield from _marked_if_old(other_results(fleet, after), other_results(fleet, before), pairing)
+    yield from _marked_if_old(differing_results(fleet, after), differing_results(fleet, before), pairing)
     for found in _marked_if_old(shortfalls(fleet, after, rate_margin), shortfalls(fleet, before, rate_margin), pairing):
         yield replace(found, what=f"{found.what}, as before", is_serious=False) if found.is_old else found
 

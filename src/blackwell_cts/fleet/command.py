@@ -13,12 +13,12 @@ from blackwell_cts.report.rulings import Status
 from blackwell_cts.report.schema import FILE_NAME
 from blackwell_cts.report.wording import printable
 
-# Not a run's names, so that a mistyped folder loses no report.
+# These names differ from those of a run's files, so that a mistyped folder loses no report.
 _WRITERS = {"compare.json": document.to_json, "compare.html": page.to_html}
 
 
 def run(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[list[str], int]:
-    """The lines to show, and the exit code."""
+    """Run the subcommand, and return the lines to show and the exit code."""
     options = _parse(parser, arguments)
     output: Path | None = options.report
     gc.disable()  # reports hold no cycles, and looking for some would take a quarter of the time
@@ -51,8 +51,8 @@ def run(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[list[str
 def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Namespace:
     parser.description = (
         "Show what differs. Two paths with reports of the same devices are read as before and after, by their start "
-        "times; otherwise each device is held against the rest. Exits 1 on a regression or an outlier, and "
-        "if any run but a `before` did not pass."
+        "times; otherwise each device is compared with the rest. Exits 1 on a regression or an outlier, and "
+        "if any run did not pass, except a run that is read as `before`."
     )
     add = parser.add_argument
     add("reports", nargs="+", type=Path, metavar="REPORT", help="a folder that a run wrote, or a folder of those")
@@ -70,7 +70,7 @@ def _parse(parser: argparse.ArgumentParser, arguments: list[str]) -> argparse.Na
 
 
 def _reports_in(path: Path, output: Path | None) -> list[Path]:
-    """A folder without a report of its own holds one for each node: its folders and its JSON files."""
+    """The reports that a path stands for. A folder with no report.json has a folder or a JSON file for each node."""
     if not path.is_dir() or (path / FILE_NAME).exists():
         return [path]
     nodes = [
@@ -83,7 +83,7 @@ def _reports_in(path: Path, output: Path | None) -> list[Path]:
 
 
 def _is_only_output(path: Path, output: Path | None) -> bool:
-    """Whether it is this command's own, and no node's, as when `reports/*` takes in `--report reports/summary`."""
+    """Whether a path holds only this command's output, as when `reports/*` matches `--report reports/summary`."""
     if path.name in _WRITERS:
         return True
     is_output = output is not None and path.resolve() == output.resolve()

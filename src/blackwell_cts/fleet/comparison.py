@@ -23,7 +23,7 @@ _FEW_NAMES = 4
 @dataclass(frozen=True)
 class Comparison:
     fleet: Fleet
-    pairing: Pairing | None  # None: each device was held against the rest
+    pairing: Pairing | None  # None: each device was compared with the rest
     present: Side  # the fleet as it is now: everything, or the later of two sides
     differences: list[Difference]
     cases: int  # how many were compared
@@ -36,10 +36,10 @@ class Comparison:
     @property
     def title(self) -> str:
         counts = f"{counted(len(self.fleet.sources), 'report')}, {counted(distinct(self.fleet.members), 'device')}"
-        return f"{counts}, {'before and after' if self.pairing else 'each held against the rest'}"
+        return f"{counts}, {'before and after' if self.pairing else 'each compared with the rest'}"
 
-    def alike(self, *, is_serious: bool) -> list[list[Difference]]:
-        """Devices that differ in the same way are told of together."""
+    def groups(self, *, is_serious: bool) -> list[list[Difference]]:
+        """The differences, grouped so that devices which differ in the same way are reported together."""
         groups = defaultdict(list)
         for difference in self.differences:
             if difference.is_serious == is_serious:
@@ -72,7 +72,7 @@ class Comparison:
 def compare(
     arguments: Sequence[Sequence[Path]], *, expected_nodes: int | None = None, rate_margin: float = SERIOUS_MARGIN
 ) -> Comparison:
-    """Each argument is the reports that one path stands for. Any that cannot be read are named; the rest go on."""
+    """Compare reports. Each argument is those of one path. An unreadable report is named, and the rest are compared."""
     fleet = read_fleet(arguments)
     if len(arguments) == 2 and (pairing := pair_up(fleet)):
         present, cases = pairing.after, cases_in_common(fleet, pairing)

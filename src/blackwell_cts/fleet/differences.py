@@ -14,10 +14,10 @@ from blackwell_cts.report.schema import SavedVerdict
 @dataclass(frozen=True)
 class Difference:
     who: Member | Source | None  # None: the fleet as a whole
-    what: str  # it follows the name, or the count of `cases` if there are any
+    what: str  # the text that follows the name, or the count of `cases` if there are any
     is_serious: bool
-    cases: bytes = field(default=b"", repr=False)  # a bit for each of the fleet's
-    detail: str = ""  # figures that are this device's own
+    cases: bytes = field(default=b"", repr=False)  # a bit for each of the fleet's cases
+    detail: str = ""  # figures for this device alone
     is_old: bool = False  # the earlier of two runs had it too
 
     @property
@@ -45,7 +45,7 @@ def ended_badly(who: Member | Source) -> Difference:
 
 
 def not_passing(sources: Iterable[Source], members: Iterable[Member]) -> Iterator[Difference]:
-    """What counts whatever the others did: a stored verdict that is no pass, or a trouble in a GPU's stored health."""
+    """What fails a comparison whatever other devices did: a verdict that is not a pass, or bad health."""
     yield from (ended_badly(source) for source in sources if source.report.verdict.exit_code)
     for member in members:
         if member.verdict.exit_code and not member.source.report.verdict.exit_code:
@@ -55,14 +55,14 @@ def not_passing(sources: Iterable[Source], members: Iterable[Member]) -> Iterato
 
 
 def cause_and_action(verdict: SavedVerdict) -> str:
-    """Empty for a report from before release 0.3.0."""
+    """The verdict's cause and action as text. A report from before release 0.3.0 has neither."""
     return f"cause: {verdict.cause}, action: {verdict.action}" if verdict.cause else ""
 
 
-def grouped(members: Iterable[Member], likeness: Callable[[Member], Hashable]) -> list[list[Member]]:
+def grouped(members: Iterable[Member], key: Callable[[Member], Hashable]) -> list[list[Member]]:
     groups = defaultdict(list)
     for member in members:
-        groups[likeness(member)].append(member)
+        groups[key(member)].append(member)
     return list(groups.values())
 
 

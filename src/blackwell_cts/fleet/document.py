@@ -18,7 +18,7 @@ _MOST_CASES = 100  # named for each difference
 
 def to_json(comparison: Comparison) -> str:
     fleet, present = comparison.fleet, comparison.present
-    groups = [*comparison.alike(is_serious=True), *comparison.alike(is_serious=False)]
+    groups = [*comparison.groups(is_serious=True), *comparison.groups(is_serious=False)]
     document = {
         "format": FORMAT,
         "version": VERSION,

@@ -27,7 +27,7 @@ EXCUSED = "left out after faults"  # beside the outcomes: a conjecture whose ker
 CODES = {outcome: code for code, outcome in enumerate([None, *Outcome, EXCUSED])}
 
 GOOD = (Outcome.PASSED, Outcome.OBSERVED)
-TOLERATED = (Outcome.DIFFERED, Outcome.WAIVED)  # wrong, but no objection so long as identical GPUs agree
+TOLERATED = (Outcome.DIFFERED, Outcome.WAIVED)  # wrong, but accepted so long as identical GPUs agree
 RAN = (*GOOD, *TOLERATED, Outcome.FAILED)
 UNFINISHED = (Outcome.BLOCKED, Outcome.NOT_RUN, Outcome.INCOMPLETE)
 
@@ -54,9 +54,10 @@ class Fleet:
         return np.asarray(functools.reduce(np.logical_or, (codes == CODES[outcome] for outcome in outcomes)))
 
     def wrong_results(self, members: Sequence[Member]) -> Array:
-        """The digests of what was waived or differed. Having none, as after a fault, is a result too.
+        """The digests of the cases that were waived or differed. No digest, as after a fault, counts as a result too.
 
-        Reports from before release 0.3.0 have no digest of a fault, so beside newer ones its lack says nothing.
+        Reports from before release 0.3.0 have no digest of a fault, so beside newer reports a missing digest is
+        ignored.
         """
         rows = [member.row for member in members]
         is_old = np.array([[not member.verdict.cause] for member in members])
@@ -67,7 +68,7 @@ class Fleet:
 
 
 def read_fleet(arguments: Sequence[Sequence[Path]]) -> Fleet:
-    """For each of the command's paths, the reports that it stands for."""
+    """Read all the reports. `arguments` has a list of them for each of the command's paths."""
     sources, unreadable = [], []
     members: list[Member] = []
     runs: dict[int, Source] = {}  # by a hash of their contents
@@ -134,7 +135,7 @@ class _Rows:
         self._last: list[Any] | None = None
 
     def add(self, columns: Array, cells: list[Any]) -> None:
-        """Most devices repeat the one before, and then share its numbers."""
+        """Add a device's row. Most rows equal the one before, and then share its array."""
         is_repeat = cells == self._last
         self._rows.append((columns, self._rows[-1][1] if is_repeat else np.fromiter(self._encode(cells), self._dtype)))
         self._last = cells
@@ -151,7 +152,7 @@ class _Rows:
 
 
 class _Values:
-    """Each distinct observation, once."""
+    """Gives each distinct observed value a number."""
 
     def __init__(self) -> None:
         self.texts = [""]  # ABSENT

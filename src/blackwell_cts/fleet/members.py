@@ -1,4 +1,4 @@
-"""The runs and devices of a comparison, and which of them are alike."""
+"""The runs and devices of a comparison, and the keys that say which devices must agree."""
 
 import statistics
 from collections.abc import Hashable, Iterable
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from blackwell_cts.device import DeviceInfo
 from blackwell_cts.health import Health, Identity, Trouble
-from blackwell_cts.report.cross_checks import likeness
+from blackwell_cts.report.cross_checks import identical_gpu
 from blackwell_cts.report.schema import SavedDevice, SavedReport, SavedVerdict
 
 _MEASURED_CLOCK = "SM clock, MHz"  # among the rates
@@ -23,7 +23,7 @@ class Source:
 
 @dataclass(frozen=True)
 class State:
-    """What is kept of a GPU's health. None means unknown."""
+    """The part of a GPU's health that a comparison keeps. None means unknown."""
 
     identity: Identity
     sm_clock_mhz: int | None  # under load
@@ -64,25 +64,25 @@ class Member:
 
     @property
     def identity(self) -> Hashable:
-        """The same in every run on this device."""
+        """A key that is equal in every run on this device."""
         return self.info.uuid or (self.source.report.host, self.info.name)
 
     @property
-    def kind(self) -> Hashable:
-        """Devices of one kind, real or modelled, were given the same data and had the same elements checked."""
+    def same_target(self) -> Hashable:
+        """A key for one target and suite version. Such devices, real or modelled, must agree on exact results."""
         return self.source.report.suite, self.info.target
 
     @property
-    def build(self) -> Hashable:
-        """Devices of one build ran the same code in the same way, so even their rounding must agree."""
+    def same_binary(self) -> Hashable:
+        """A key for devices that also ran the same machine code in the same way. Even their rounding must agree."""
         report, info = self.source.report, self.info
         compiling_driver = info.driver if report.selection.jit else None
-        return self.kind, report.nvrtc, compiling_driver, info.is_hardware, info.sm_count
+        return self.same_target, report.nvrtc, compiling_driver, info.is_hardware, info.sm_count
 
     @property
-    def setup(self) -> Hashable:
-        """Identical GPUs have one setup, and must agree even on what the specification leaves open."""
-        return self.build, likeness(self.info)
+    def identical_gpu(self) -> Hashable:
+        """A key that adds the product and driver. Such GPUs must agree even on what the specification leaves open."""
+        return self.same_binary, identical_gpu(self.info)
 
 
 def distinct(members: Iterable[Member]) -> int:

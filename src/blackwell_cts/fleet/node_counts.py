@@ -10,7 +10,7 @@ from blackwell_cts.report.wording import counted
 
 
 def unexpected(side: Side, expected_nodes: int) -> Iterator[Difference]:
-    """A second report of the same GPUs, or one of the model beside real GPUs, stands in for no missing node."""
+    """Where the fleet misses --expect-nodes. A repeated report, or the model's beside real GPUs, is not a node."""
     reporter = {member.identity: member.source for member in side.members if member.info.is_hardware}
     repeated = {m.source for m in side.members if m.info.is_hardware and reporter[m.identity] is not m.source}
     model_only = {m.source for m in side.members} - {*reporter.values(), *repeated} if reporter else set()
@@ -21,7 +21,7 @@ def unexpected(side: Side, expected_nodes: int) -> Iterator[Difference]:
 
 
 def unusual(side: Side) -> Iterator[Difference]:
-    """Two reports do not show what is usual."""
+    """The nodes that have fewer GPUs than most. It takes three nodes to show what is usual."""
     if len({member.source for member in side.members if member.info.is_hardware}) > 2:
         yield from _short_of_gpus(side, lambda counts: max(statistics.multimode(counts)), "not the usual")
 

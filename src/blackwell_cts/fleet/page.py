@@ -32,7 +32,7 @@ class Node:
 
     @property
     def gpu_notes(self) -> dict[str, list[str]]:
-        """Each note of its cells, with the GPUs that have it."""
+        """Each note on the node's GPUs, with the names of the GPUs that have it."""
         names = defaultdict(list)
         for cell in self.cells:
             for note in cell.notes:
@@ -59,7 +59,7 @@ def to_html(comparison: Comparison) -> str:
         text=Text(comparison),
         nodes=nodes,
         gpus=distinct(cell.member for cell in gpus),
-        gpus_in_question=distinct(cell.member for cell in gpus if cell.tone == "bad"),
+        flagged_gpus=distinct(cell.member for cell in gpus if cell.tone == "bad"),
         spreads=[(spread, _histogram(spread, comparison.rate_margin)) for spread in spreads],
         axis=(_LEAST, _MOST),
         shown_margin=min(rates.SHOWN_MARGIN, comparison.rate_margin),
@@ -67,7 +67,7 @@ def to_html(comparison: Comparison) -> str:
 
 
 def _tone_of_verdict(comparison: Comparison) -> str:
-    """Green is for real GPUs that passed without waivers, as well as agreed."""
+    """The banner's colour. It is green only if real GPUs agreed, and passed without waivers."""
     if comparison.verdict.exit_code != SAME:
         return "bad" if comparison.verdict.exit_code == DIFFERENT else "warn"
     has_waivers = comparison.fleet.having(rows_of(comparison.present.members), Outcome.WAIVED).any()

@@ -10,12 +10,12 @@ from blackwell_cts.fleet.differences import Difference, grouped
 from blackwell_cts.fleet.members import Member, distinct
 
 SHOWN_MARGIN = 0.06  # a GPU that is slower by more than this is named
-SERIOUS_MARGIN = 0.15  # and by more than this, it counts. --rate-margin changes it
+SERIOUS_MARGIN = 0.15  # one that is slower by more than this fails the comparison; --rate-margin sets it
 
 
 @dataclass(frozen=True)
 class Spread:
-    """One figure, from two or more runs of the same work on GPUs that were not shared."""
+    """One rate, such as a GEMM's TFLOP/s, from two or more runs of the same work on GPUs that were not shared."""
 
     figure: str
     product: str
@@ -27,7 +27,7 @@ class Spread:
 
     @cached_property
     def median(self) -> float:
-        """Each GPU counts once, however often it ran. Of two, this is the faster."""
+        """The median over GPUs, each counted once however often it ran. Of two GPUs, it is the faster one's rate."""
         each_gpus_runs = grouped(self.rates, lambda run: run.identity)
         return statistics.median_high(statistics.median_high(map(self.rates.__getitem__, r)) for r in each_gpus_runs)
 
@@ -59,9 +59,9 @@ def slower_than_before(was: Member, now: Member, margin: float) -> Iterator[Diff
 
 
 def _work(gpu: Member, figure: str) -> Hashable:
-    """Rates are comparable where this is equal. A longer soak makes a GPU hotter."""
+    """A key that is equal where rates can be compared. It has the soak's length, since a longer soak is hotter."""
     soak = gpu.source.report.selection.soak if figure.startswith("soak") else None
-    return figure, gpu.build, gpu.info.product, soak
+    return figure, gpu.same_binary, gpu.info.product, soak
 
 
 def _slower(gpu: Member, usual: dict[str, float], than: str, margin: float) -> Iterator[Difference]:

@@ -21,7 +21,7 @@ _FEW_CASES, _FEW_ENTRIES, _FEW_NAMES = 5, 30, 4
 
 
 def lines(comparison: Comparison, *, everything: bool = False) -> list[str]:
-    """The last is the conclusion."""
+    """The lines to print. The last is the conclusion."""
     text = Text(comparison, everything)
     sections = {
         comparison.title: [*(f"{name:<9}{fact}" for name, fact in text.overview().items()), *text.caveats()],
@@ -69,7 +69,7 @@ class Text:
                 yield f"{source.name}: {planted_note(defect)}."
         present = self._comparison.present.members
         if (count := distinct(present)) < len(present):
-            yield f"These are runs of the same {counted(count, 'device')}: all are compared, and a device has one vote."
+            yield f"These are runs of the same {counted(count, 'device')}: all are compared, and each counts once."
         if (pairing := self._comparison.pairing) and pairing.is_order_in_doubt:
             yield "The start times contradict the order of the paths, so a regression in either direction counts."
         if len({member.source.report.suite for member in members}) > 1:
@@ -90,7 +90,7 @@ class Text:
         return f"{verdict.word} ({cause_and_action(verdict)})" if verdict.cause else verdict.word
 
     def remarks(self) -> dict[str, list[str]]:
-        """What is shown, and never counts."""
+        """The sections that are only for information, and never change the exit code."""
         return {
             "The selections differ": list(self._selections()),
             "Observations that differ (the specification leaves these open)": list(self._observations()),
@@ -99,7 +99,7 @@ class Text:
         }
 
     def differences(self, *, is_serious: bool) -> Iterator[str]:
-        groups = self._comparison.alike(is_serious=is_serious)
+        groups = self._comparison.groups(is_serious=is_serious)
         for group in groups if self._everything else groups[:_FEW_ENTRIES]:
             yield "".join(self.sentence(group))
             yield from (f"  {line}" for line in self.evidence(group))
@@ -107,7 +107,7 @@ class Text:
             yield _more(len(groups) - _FEW_ENTRIES)
 
     def sentence(self, group: list[Difference]) -> tuple[str, str]:
-        """Who, and the rest."""
+        """A group's sentence in two parts: the devices' names, and what is said of them."""
         joint = ": " if group[0].cases else ": each " if len(group) > 1 else " "
         return self._names([difference.name for difference in group]), joint + self.headline(group[0])
 
@@ -159,7 +159,7 @@ class Text:
         return self._few([fleet.cases[column] for column in np.flatnonzero(columns)])
 
     def _who_has_what(self, held: Iterable[tuple[str, str]], always_named: bool = False) -> list[str]:
-        """Each value, with its holders unless everyone holds it."""
+        """Each value, with the runs or devices that have it. If all have one value, their names are left out."""
         holders = defaultdict(list)
         for value, holder in held:
             holders[value].append(holder)

@@ -76,7 +76,7 @@ def checked_lengths(kv_lengths: ArrayLike | None, batch: int, keys: int, holder:
 
 
 def checked_pages(page_table: ArrayLike, kv_lengths: ArrayLike | None, batch: int, k: Array) -> tuple[Array, Array]:
-    """The table and the lengths. What the table holds past a length may be anything."""
+    """The page table and the lengths, as int32. Entries of the table past a sequence's length are not checked."""
     table, (pages, _, page_size, _) = np.asarray(page_table), k.shape
     if page_size not in PAGE_SIZES:
         raise ValueError(f"k has shape {k.shape}, but its page size must be a multiple of 16, from 16 to 256")

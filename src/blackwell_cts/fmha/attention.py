@@ -129,7 +129,7 @@ def prepare(
     page_table: ArrayLike | None = None,
     every_sm: bool = False,
 ) -> Attention:
-    """All of `forward` but the launch."""
+    """Check, upload and compile as `forward` does, but do not launch."""
     if not device.has("attention"):
         raise ValueError(f"attention needs one of {', '.join(arch.FEATURES['attention'])}, not {device.target}")
     arguments.check_tensors(q, k, v, is_paged=page_table is not None)
@@ -226,13 +226,13 @@ def _design(device: Device, q: Array, causal: bool) -> _Design:
 
 
 def _divisor(value: int) -> tuple[int, int, int]:
-    """`Divisor` in divisor.cuh."""
+    """The fields of `Divisor` in divisor.cuh, for a division by multiplication."""
     shift = (value - 1).bit_length()
     return value, 2 ** (32 + shift) // value + 1 - 2**32, shift
 
 
 def _blocks(items: int, sm_count: int, is_copied: bool) -> int:
-    """When copied, each SM does the whole of a small problem, and each half of the GPU a large one."""
+    """The CTAs in one copy of the grid. When copied, a small problem gets one SM, and a large one half of the GPU."""
     if not is_copied:
         return min(items, sm_count)
     return 1 if items <= sm_count else max(sm_count // 2, 1)

@@ -15,7 +15,7 @@ _WIDEST_SWIZZLE = 128
 
 
 def of_q(buffer: Buffer, q: Array, kv_heads: int, tiling: Tiling) -> TensorMap:
-    """Each KV head's group is an axis, so that rows past the group's last head are out of bounds."""
+    """Q's map. Each KV head's group of heads is an axis, so that rows past the group's last head are out of bounds."""
     grouped = q.reshape(len(q), kv_heads, -1, *q.shape[2:])  # to split an axis never copies
     return _map(buffer, grouped, (tiling.tile_heads, tiling.tile_queries, q.shape[3]))
 
@@ -25,7 +25,7 @@ def of_k(buffer: Buffer, k: Array, box_keys: int) -> TensorMap:
 
 
 def of_v(buffer: Buffer, v: Array, box_keys: int, lengths: Array, transposed: bool) -> tuple[TensorMap, Buffer]:
-    """A map of whole pages, and for each batch entry one whose pages end where the entry's last page does."""
+    """V's maps: one of whole pages, and for each batch entry one that is cut off where its last page ends."""
     device, (page_keys, dim) = buffer.device, v.shape[2:]
 
     def ending_at(keys: int) -> TensorMap:
@@ -38,7 +38,7 @@ def of_v(buffer: Buffer, v: Array, box_keys: int, lengths: Array, transposed: bo
 
 
 def of_o(o: Buffer, kv_heads: int, tiling: Tiling, warp_rows: int) -> TensorMap:
-    """A box is one warp's rows of a panel."""
+    """O's map. Its box is one warp's rows, and 128 bytes of each."""
     batch, heads, queries, dim = o.shape
     grouped = replace(o, shape=(batch * kv_heads, heads // kv_heads, queries, dim))
     box_queries = min(tiling.tile_queries, warp_rows)

@@ -29,7 +29,7 @@ class Tiling:
 
 
 def tile(heads_per_kv: int, queries: int, rows: int = TILE_QUERIES) -> Tiling:
-    """Each head gets a power of two of rows, or the whole tile."""
+    """Share a tile's rows among heads. Each head gets a power of two of rows, or the whole tile."""
     tile_queries = min(1 << (queries - 1).bit_length(), rows)
     tile_heads = rows // tile_queries
     return Tiling(
@@ -43,7 +43,7 @@ def tile(heads_per_kv: int, queries: int, rows: int = TILE_QUERIES) -> Tiling:
 
 
 def best_splits(q_tiles: int, rows_used: int, key_tiles: Array, sm_count: int, is_fp8: bool) -> int:
-    """The number with which the last SM should finish soonest. `key_tiles` has a count for each batch entry."""
+    """The number of KV splits that should finish soonest. `key_tiles` has a count for each batch entry."""
     counts, entries = np.unique(key_tiles, return_counts=True)
     tile_cost = _LONE_TILE_COST if rows_used <= TILE_QUERIES // 2 and not is_fp8 else 1
     even_share = key_tiles.mean() * q_tiles / sm_count

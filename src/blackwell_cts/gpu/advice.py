@@ -92,11 +92,11 @@ def no_context(name: str, gpu: Gpu, error: DriverError) -> UnusableEnvironment:
         advice = "It is busy or unavailable. See whether `nvidia-smi` lists a process on it, or a pending reset."
     else:
         advice = _BY_RESULT.get(error.name, _OTHERWISE)
-    return UnusableEnvironment(f"{name} ({gpu.product}) gave no context: {error}. {advice}")
+    return UnusableEnvironment(f"{name} ({gpu.product}) could not create a CUDA context: {error}. {advice}")
 
 
 def cannot_compile(gpu: Gpu, error: DriverError) -> UnusableEnvironment | None:
-    """If the error says that the driver will not compile PTX like this at all."""
+    """The advice for a driver that cannot JIT-compile this PTX at all, or None for any other error."""
     advice = {
         "CUDA_ERROR_UNSUPPORTED_PTX_VERSION": (
             f"The PTX is newer than driver {gpu.driver}, which supports CUDA {gpu.cuda}. "

@@ -1,4 +1,4 @@
-"""Where buffers go. The parent places them itself, so that most cost no exchange with the child."""
+"""Places buffers in device memory. The parent process does this itself, so most buffers need no call to the child."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Placement:
 
 
 class Arena:
-    """Buffers one after another: in the first chunk, which is kept, then in more that `allocate(size)` gives."""
+    """A bump allocator. It fills the first chunk, which is never freed, and then chunks from `allocate(size)`."""
 
     def __init__(self, first_chunk: int, allocate: Callable[[int], int]) -> None:
         self._first_chunk = first_chunk

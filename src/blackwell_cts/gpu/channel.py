@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-STOPPED_SECONDS = 300.0  # for which the child alone may be stopped
+STOPPED_SECONDS = 300.0  # how long the child may stay stopped while its parent runs
 _LONGEST_STEP = 0.25
 _FEWEST_STEPS = 8
 
@@ -15,7 +15,7 @@ class ChildStopped(Exception):
 
 
 class Channel(socket.socket):
-    """Waits in short steps, and counts them. However long this process is suspended, that costs one step."""
+    """A socket that waits in short steps and counts them, so a suspension of this process costs only one step."""
 
     child: int  # its process id
 
@@ -43,5 +43,5 @@ class Channel(socket.socket):
 
 
 def _is_stopped(process: int) -> bool:
-    """By a signal, or by a debugger."""
+    """Whether a signal or a debugger has stopped the process."""
     return Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()[0] in (b"T", b"t")

@@ -44,7 +44,7 @@ def _is_ecc(error: DriverError) -> bool:
 
 
 class _Context:
-    """What lasts as long as one child does."""
+    """The state that belongs to one child process, and is lost with it."""
 
     def __init__(self, child: Process, memory: Arena) -> None:
         self.child = child
@@ -241,7 +241,7 @@ class GpuDevice(Device):
         return self._ask_encoder("replace_address", bytes(tensor_map), address)
 
     def _ask_encoder(self, method: str, *arguments: object) -> bytes | None:
-        """An encoder reads no memory, so the queued writes wait for the launch and reach the GPU with it."""
+        """Call an encoder without sending the queued writes. It reads no memory, so they can wait for the launch."""
         encoded: bytes | None = self._request("encoding a tensor map", [(method, arguments)], CALL_SECONDS)
         return encoded
 
@@ -278,7 +278,7 @@ class GpuDevice(Device):
         self._context.queue.append(("queue", (number, kernel.signature.name, launch)))
 
     def _resident_clusters(self, kernel: Kernel, block: Dim3, cluster: Dim3, shared: int) -> int:
-        """A cluster stays within one GPC, so some SMs may be left over."""
+        """How many clusters fit on the GPU at once. A cluster stays within one GPC, so some SMs may be left over."""
         if math.prod(cluster) == 1:
             return self.info.sm_count
         if cluster not in self._clusters_that_fit:

@@ -1,4 +1,4 @@
-"""Which GPUs there are."""
+"""Finds the visible GPUs, without initialising CUDA in this process."""
 
 import contextlib
 import threading
@@ -45,7 +45,7 @@ def find_gpus() -> list[DeviceInfo]:
 
 
 def _free_memory() -> dict[str, int]:
-    """By UUID, if NVML says so soon: one GPU that it hangs on must not hold up the others."""
+    """Each GPU's free bytes by UUID, or nothing if NVML is slow: one hung GPU must not hold up the others."""
     with contextlib.suppress(NoAnswer, Killed):
         child = Process(has_context=False)
         try:

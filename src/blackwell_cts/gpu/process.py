@@ -19,7 +19,7 @@ from blackwell_cts.gpu.messages import Call, spin_until_readable
 
 START_SECONDS = 120.0  # cuInit is slow on a node of eight GPUs without persistence mode
 END_SECONDS = 30.0
-# What a process brings on itself, as in a driver that meets a broken GPU. Any other end is the host's doing.
+# The signals of a crash, as when the driver meets a broken GPU. Any other end of the child is blamed on the host.
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT, signal.SIGTRAP)
 _LOOK_AT_THE_HOST = "Look for the out-of-memory killer in `dmesg`, and at the job's limits."
 
@@ -38,7 +38,7 @@ class Killed(UnusableEnvironment):
 
 class Process:
     def __init__(self, *, has_context: bool = True) -> None:
-        """A child with no context gets none of our streams, so nobody waits for it if it sticks in the driver."""
+        """Start a child. One with no CUDA context gets no stdout or stderr, so no pipe stays open if it hangs."""
         self._end_seconds = END_SECONDS if has_context else 1.0
         ours, theirs = socket.socketpair()
         self._socket = Channel(fileno=ours.detach())
@@ -71,7 +71,7 @@ class Process:
             raise NoAnswer(f"did not end within {seconds:g} s", timed_out=True) from None
         except ChildStopped:
             self.end()
-            raise Killed("the host stopped the GPU's process, and did not let it go on.") from None
+            raise Killed("the host stopped the GPU's process, and did not resume it.") from None
         except (EOFError, OSError, pickle.UnpicklingError):
             self._keeper.join(1)  # for its own exit status
             self.end()

@@ -12,12 +12,12 @@ from blackwell_cts.health import DECIDING_FIELDS, HARDWARE_XIDS, Health, Xid, sl
 QUERY_SECONDS = 30.0  # starting NVML is slow without persistence mode
 _LISTEN_SECONDS = 1.0
 _SHARING_SECONDS = 3.0  # between looks at the GPU's processes
-_MOST_LIKE_XIDS = 100
+_MOST_XIDS_PER_CODE = 100
 _MOST_CHILDREN = 5  # after which only the end of the run gets another
 
 
 class Watcher:
-    """`health` is what is known so far. A child that dies or misses its deadline is replaced."""
+    """A thread that keeps `health` up to date. It replaces a child process that dies or misses its deadline."""
 
     def __init__(self, uuid: str, sample_seconds: float | None = None) -> None:
         self.health = Health()
@@ -35,7 +35,7 @@ class Watcher:
         self._thread.start()
 
     def wait_until_ready(self) -> None:
-        """Until it has the GPU's identity and first snapshot, and is listening for Xids."""
+        """Wait until the watcher has the GPU's identity and first snapshot, and is listening for Xids."""
         self._is_ready.wait()
 
     def stop(self) -> None:
@@ -48,14 +48,14 @@ class Watcher:
     def _run(self) -> None:
         try:
             errors = self._attempt(self._begin)
-            if not (errors or self._child):  # NVML is not to be had here
+            if not (errors or self._child):  # NVML is not available here
                 return
             self._is_ready.set()
             while not self._should_stop.wait(_LISTEN_SECONDS):
                 if self._child or self._children < _MOST_CHILDREN:
                     self._attempt(self._follow)
             errors = self._attempt(self._finish)
-            self._note(is_end_unknown=bool(errors) or self._has_lost_sight())
+            self._note(is_end_unknown=bool(errors) or self._has_lost_a_field())
         finally:
             self._is_ready.set()
             self._end_child()
@@ -89,7 +89,7 @@ class Watcher:
         codes, are_all = self._ask("new_xids")
         self._has_missed_xids |= not are_all
         for code in codes:
-            if sum(xid.code == code for xid in self._xids) < _MOST_LIKE_XIDS:
+            if sum(xid.code == code for xid in self._xids) < _MOST_XIDS_PER_CODE:
                 self._xids = [*self._xids, Xid(self._seconds, code, HARDWARE_XIDS.get(code, ""))]
                 self._note(xids=self._xids)
 
@@ -98,8 +98,8 @@ class Watcher:
         was_shared = self.health.was_shared or self._ask("was_shared")
         self._note(was_shared=was_shared if self._children == 1 else was_shared or None)  # one may have come and gone
 
-    def _has_lost_sight(self) -> bool:
-        """Whether the last snapshot lacks something that the first had, and that could fail the GPU."""
+    def _has_lost_a_field(self) -> bool:
+        """Whether the last snapshot lacks a field that the first had, and that could fail the GPU."""
         before, after = self.health.before, self.health.after
         return any(getattr(before, name) is not None and getattr(after, name) is None for name in DECIDING_FIELDS)
 

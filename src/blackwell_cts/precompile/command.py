@@ -15,7 +15,7 @@ from blackwell_cts.precompile import dry_run
 
 
 def run(parser: argparse.ArgumentParser, arguments: list[str], run_suite: RunSuite) -> tuple[list[str], int]:
-    """The lines to show, and the exit code."""
+    """Run the subcommand, and return the lines to show and the exit code."""
     options = _parsed(parser, arguments)
     if not (folder := cache.writable_folder()):
         why = "it is read-only, it cannot be made, or another user can write to it"

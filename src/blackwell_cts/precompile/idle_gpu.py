@@ -21,7 +21,7 @@ def info_for(target: str) -> DeviceInfo:
 
 
 class IdleGpu(Device):
-    """Its memory reads as zeros."""
+    """A device that skips every launch and write. Its memory reads as zeros."""
 
     keeps_time = True
 

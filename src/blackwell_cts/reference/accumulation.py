@@ -35,7 +35,7 @@ def accumulate(
 
 
 def accumulate_fp4(a: Array, b: Array, c: Array, scale_a: Array, scale_b: Array) -> Array:
-    """The same for mxf4 and mxf4nvf4: each 16 products add exactly, and the sum is aligned by its scales alone."""
+    """`a @ b.T + c` for mxf4 and mxf4nvf4. Each 16 products add exactly, and only their scales align that sum."""
     groups = _products(a, b)[0].reshape(*c.shape, -1, 16)
     scales, exponents = (x.repeat(groups.shape[2] // x.shape[2], axis=2) for x in _products(scale_a, scale_b))
     aligns = groups.any(axis=3) & (scales != 0)  # sources differ on a zero scale; this follows sf-tensor
@@ -49,7 +49,7 @@ def _products(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 def _exponents(values: Array) -> Array:
-    """As encoded: a subnormal has the exponent of the smallest normal number."""
+    """Each value's exponent as it is encoded, so a subnormal has that of the smallest normal number."""
     with np.errstate(invalid="ignore"):
         wide = values.astype(float64)
     smallest_normal = float(ml_dtypes.finfo(values.dtype).smallest_normal)
@@ -68,7 +68,7 @@ def _add(terms: Array, exponents: Array, c: Array, kept_bits: int) -> Array:
 
 
 def _round(total: Array, dtype: DType, kept_bits: int) -> Array:
-    """Toward zero to float32, or to nearest even to float16. Overflow is infinite, zero positive, NaN all ones."""
+    """Round toward zero to float32, or to nearest even to float16. Overflow gives inf, zero is +0, NaN is all ones."""
     if dtype != float16:
         last_place = np.maximum(np.frexp(total)[1] - 1 - min(kept_bits, 23), -149)
         total = np.ldexp(np.trunc(np.ldexp(total, -last_place)), last_place)

@@ -1,4 +1,4 @@
-"""What the ISA allows of the functions of one argument with .approx. An opcode is such as `ex2.approx.ftz.bf16x2`."""
+"""The results that the ISA allows for the .approx functions of one argument, such as `ex2.approx.ftz.bf16x2`."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -48,7 +48,7 @@ class Allowed(NamedTuple):
 
 
 def special_values(opcode: str) -> tuple[Array, Array]:
-    """The arguments for which the ISA gives the very result, and those results."""
+    """The arguments for which the ISA gives an exact result, and those results."""
     name, dtype = opcode.partition(".")[0], element_type(opcode)
     arguments, results, limits = list(_TABULATED), list(_TABLES[name]), ml_dtypes.finfo(dtype)
     normal, subnormal = float(limits.smallest_normal), float(limits.smallest_subnormal)

@@ -101,7 +101,7 @@ def _multiply_add(a: _Scaled, b: _Scaled, c: _Scaled) -> _Scaled:
 
 
 def _quotient(a: _Scaled, b: _Scaled) -> _Scaled:
-    """The lowest bit of the quotient is a sticky bit, as is that of `_root`."""
+    """The quotient, whose lowest bit is a sticky bit, as is that of `_root`."""
     quotient, rest = divmod(a[0] << _EXTRA_BITS, b[0])
     return 2 * quotient + (rest != 0), a[1] - b[1] - _EXTRA_BITS - 1
 
@@ -156,5 +156,5 @@ def _operand(values: Array, opcode: str) -> Array:
 
 
 def flushed(values: Array, dtype: DType) -> Array:
-    """.ftz, for values of `dtype` held as float64."""
+    """The values with subnormals of `dtype` flushed to zero, as .ftz does. They are held as float64."""
     return np.where(np.abs(values) < float(ml_dtypes.finfo(dtype).smallest_normal), np.copysign(0, values), values)

@@ -88,7 +88,7 @@ class _Operand(NamedTuple):
 
 
 def _blocks(items: Array, most: int) -> list[Array]:
-    """Runs of about equal length, each with at least one item."""
+    """Split the items into runs of about equal length, each with at least one item."""
     return np.array_split(items, -(-len(items) // max(most, 1))) if len(items) else []
 
 
@@ -185,7 +185,7 @@ def _largest_fp8_term(q: _Operand, k: _Operand) -> Array:
 
 
 def _softmax(x: Array) -> tuple[Array, Array]:
-    """And each row's log-sum-exp."""
+    """The softmax of each row, and the row's log-sum-exp."""
     top = _row_max(x)
     weights = x - top
     total = np.exp(weights, out=weights).sum(axis=2, keepdims=True)
@@ -198,5 +198,5 @@ def _row_max(x: Array) -> Array:
 
 
 def _compounded(errors: Array | float) -> Array:
-    """What small relative errors with this sum can multiply to."""
+    """A bound on the combined effect of small relative errors whose sum is `errors`."""
     return np.asarray(np.expm1(errors))

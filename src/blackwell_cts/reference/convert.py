@@ -31,7 +31,7 @@ class Format:
 
     @functools.cached_property
     def magnitudes(self) -> Array:
-        """By code, and then the value that would follow the largest if there were room."""
+        """The magnitude of each code, followed by the one that would come after the largest if there were room."""
         exponent, fraction = np.divmod(np.arange(self.largest + 2), 1 << self.fraction_bits)
         significand = np.where(exponent > 0, fraction + (1 << self.fraction_bits), fraction)
         bias = (1 << self.exponent_bits - 1) - 1
@@ -40,7 +40,7 @@ class Format:
 
     @functools.cached_property
     def values(self) -> Array:
-        """By code, of both signs."""
+        """The value of each code, of both signs."""
         positive = np.full(self.sign, np.nan)
         positive[: self.largest + 1] = self.magnitudes[:-1]
         if self.has_infinity:
@@ -87,7 +87,7 @@ class Form:
 
 @np.errstate(invalid="ignore")
 def decode(codes: Array, name: str) -> Any:
-    """As float64. An integer too long for that keeps enough to round the same way."""
+    """The codes' values as float64. An integer too long for float64 keeps enough bits to round the same way."""
     if name in WIDE:
         return codes.astype(f"u{WIDE[name].itemsize}").view(WIDE[name]).astype(np.float64)
     if name in INTEGERS:
@@ -101,7 +101,7 @@ def decode(codes: Array, name: str) -> Any:
 
 
 def _shortened(integers: Array) -> Array:
-    """Bits 0 to 11 of a long integer matter only as to whether any is set."""
+    """Fold bits 0 to 11 of a long integer into a sticky bit."""
     values = integers.astype(np.float64)
     if integers.itemsize < 8:
         return values
@@ -138,7 +138,7 @@ def encode_wide(values: Array, name: str) -> Array:
 
 
 def one_nan(codes: Array, name: str) -> Array:
-    """With all bits but the sign for each NaN, since the ISA leaves the choice of NaN open."""
+    """The codes with every NaN made all ones but the sign, since the ISA leaves the choice of NaN open."""
     if name not in FORMATS | WIDE:
         return codes
     sign = FORMATS[name].sign if name in FORMATS else 1 << 8 * WIDE[name].itemsize - 1

@@ -52,7 +52,7 @@ def transpose(register: Array) -> Array:
 
 
 def _elements(rows: Array, type: str) -> Array:
-    """Packed elements start at a row's lowest bit, and each gets a byte, of which it fills the low bits."""
+    """Unpack each row's elements, from its lowest bit up, into the low bits of one byte each."""
     if type not in _PACKED_BITS:
         return rows.view(uint16 if type == "b16" else uint8)
     width = _PACKED_BITS[type]

@@ -47,7 +47,7 @@ def expand_sparse(stored: Array, metadata: Array) -> Array:
 
 
 def scaled(matrix: Array, scales: Array) -> Array:
-    """In float64. Each of a row's scales covers an equal share of it."""
+    """The matrix times its block scales, in float64. Each of a row's scales covers an equal share of the row."""
     spread = scales.astype(np.float64).repeat(matrix.shape[1] // scales.shape[1], axis=1)
     product: Array = matrix.astype(np.float64) * spread
     return product

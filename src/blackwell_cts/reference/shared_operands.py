@@ -48,7 +48,7 @@ def addresses(descriptor: SharedDescriptor, major: str, shape: tuple[int, ...]) 
 
 
 def _in_two_tiles(descriptor: SharedDescriptor, row: Array, byte: Array) -> Array:
-    """A K-major row that reaches the end of its 128 bytes goes on in the same row of the tile at the LBO."""
+    """Addresses with an absolute LBO: a K-major row that passes its 128 bytes goes on in the tile at the LBO."""
     room = 128 - descriptor.address % 128
     in_first_row = np.where(byte < room, descriptor.address + byte, descriptor.leading_bytes + byte - room)
     address: Array = in_first_row + row // 8 * descriptor.stride_bytes + row % 8 * 128

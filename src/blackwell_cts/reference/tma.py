@@ -55,7 +55,7 @@ USUAL = Reading()
 
 
 def moved_bytes(copy: Copy) -> int:
-    """What a load counts on its barrier: the whole box, as large as it is in global memory."""
+    """The transaction bytes that a load counts on its mbarrier: the whole box, at its size in global memory."""
     return math.prod(_shape(copy))
 
 
@@ -74,7 +74,7 @@ def has_narrow_rows(copy: Copy) -> bool:
 
 
 def load(copy: Copy, reading: Reading = USUAL) -> Image:
-    """The window after a load."""
+    """The window of SMEM after a load."""
     sources = _sources(copy)
     rows = converted(copy.memory.take(sources), copy.map.dtype, is_load=True)
     if (outside := sources == OUTSIDE).any():

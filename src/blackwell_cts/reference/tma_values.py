@@ -45,7 +45,7 @@ class Image:
 
 
 def fill(rows: Image, outside: Array, mode: str) -> Image:
-    """The ISA promises some NaN; Hopper's is 0x7FF7 in every 16 bits."""
+    """Fill the out-of-bounds elements. For NaN fill the ISA promises some NaN; Hopper's is 0x7FF7 in every 16 bits."""
     is_nan = mode == "NAN"
     filler = np.full(outside.shape[-1] // 2, 0x7FF7, "<u2").view(np.uint8) if is_nan else np.uint8(0)
     return Image(np.where(outside, filler, rows.bytes), np.where(outside, is_nan, rows.unspecified))
@@ -99,7 +99,7 @@ def flushed(x: Array) -> Array:
 
 
 def _with_one_nan(x: Array) -> Array:
-    """A NaN becomes all bits set but the sign."""
+    """The values with every NaN made all ones but the sign."""
     return np.where(np.isnan(x), np.iinfo(bits(x).dtype).max >> 1, bits(x))
 
 

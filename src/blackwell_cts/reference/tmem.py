@@ -46,7 +46,7 @@ class Access:
 
     @property
     def width(self) -> int:
-        """From the first column to the last."""
+        """How many columns the access spans, from its first to its last."""
         return int(self.fragment()[1].max()) + (2 if self.packed else 1)
 
     def halves(self, addresses: Array) -> tuple[Array, Array]:
@@ -93,7 +93,7 @@ COPY_LANES: dict[str, Array] = {
 
 
 def copy_source_shape(form: str) -> tuple[int, int]:
-    """Rows, and bytes in each."""
+    """The rows that a tcgen05.cp reads from SMEM, and the bytes in each."""
     return COPY_LANES[form].shape[1], 32 if "x256b" in form else 16
 
 
@@ -106,14 +106,17 @@ def copy(cells: Array, form: str, address: int, rows: Array) -> Array:
 
 
 def expand(rows: Array, element_bits: int) -> Array:
-    """Each 16 bytes start with 16 packed elements. Each gets a byte: 4 bits from bit 2, and 6 bits from bit 0."""
+    """Decompress as tcgen05.cp does: each 16 bytes start with 16 packed elements, and each element gets a byte.
+
+    A 4-bit element starts at bit 2 of its byte, and a 6-bit one at bit 0.
+    """
     stream = np.unpackbits(rows.reshape(-1, 16), axis=1, bitorder="little")[:, : 16 * element_bits]
     elements = np.packbits(stream.reshape(-1, element_bits), axis=1, bitorder="little")
     return (elements << (2 if element_bits == 4 else 0)).reshape(rows.shape)
 
 
 def shift_down(cells: Array, column: int) -> Array:
-    """In eight columns, each lane but the last of every 32 takes the next one's values."""
+    """The cells after tcgen05.shift: in 8 columns, each lane but the last of every 32 takes the next one's values."""
     after, moving = cells.copy(), np.flatnonzero(np.arange(LANES) % 32 != 31)
     after[..., moving, column : column + 8] = cells[..., moving + 1, column : column + 8]
     return after

@@ -81,14 +81,14 @@ def metadata(instruction: InstructionDescriptor) -> Cells:
 
 
 def scales_a(instruction: InstructionDescriptor, count: int) -> Cells:
-    """(M, count). Each CTA has the scales of its own rows, 32 rows a column, in every quarter of its lanes."""
+    """A's scales, (M, count). Each CTA has those of its own rows, 32 rows a column, in every quarter of its lanes."""
     block, row = np.divmod(np.arange(instruction.m)[:, None], instruction.m // instruction.cta_group)
     quarter = np.arange(4)[:, None, None]
     return Cells(block, 32 * quarter + row % 32, *_scale_bytes(row, instruction.scale_a_byte, count), 8)
 
 
 def scales_b(instruction: InstructionDescriptor, count: int) -> Cells:
-    """(N, count). Each quarter of each CTA's lanes has the scales of the part of N that it accumulates."""
+    """B's scales, (N, count). Each quarter of a CTA's lanes has those of the part of N that it accumulates."""
     parts = len(_rows(instruction)[1])
     part, row = np.divmod(np.arange(instruction.n)[:, None], instruction.n // parts)
     block, copy = np.divmod(np.arange(instruction.cta_group * 4 // parts)[:, None, None], 4 // parts)

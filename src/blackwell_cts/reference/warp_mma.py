@@ -68,7 +68,7 @@ class Form:
 
     @property
     def factor_bits(self) -> int:
-        """That an element of A or B takes in a register."""
+        """How many bits an element of A or B takes in a register."""
         return 4 if self.kind.startswith("mxf4") else {"u4": 4, "s4": 4, "b1": 1}.get(self.a, _width(self.a))
 
     @property
@@ -86,13 +86,13 @@ class Form:
 
     @property
     def scale_count(self) -> int:
-        """For each row of A and column of B."""
+        """How many block scales each row of A and each column of B has."""
         stated = re.search(r"scale_vec::(\d)X", self.text)
         return int(stated[1]) if stated else {"mxf8f6f4": 1, "mxf4": 2}[self.kind]
 
 
 def a_registers(form: Form, a: Array) -> Array:
-    """A sparse A's stored elements lie as those of a dense A with half the K."""
+    """A's registers. A sparse A's stored elements lie as those of a dense A with half the K."""
     return _factor_registers(form, a, form.a, form.layouts[0] == "row")
 
 

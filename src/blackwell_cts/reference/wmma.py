@@ -19,7 +19,7 @@ def lines(matrix: Array, layout: str, bits: int) -> Array:
 
 
 def product(a: Array, b: Array, operation: str = "") -> Array:
-    """In float64, of (..., M, K) and (..., K, N). For single bits, `operation` is "and" or "xor"."""
+    """The product of (..., M, K) and (..., K, N), in float64. For single bits, `operation` is "and" or "xor"."""
     x, y = a.astype(float64), b.astype(float64)
     total: Array = x @ (1 - y) + (1 - x) @ y if operation == "xor" else x @ y
     return total

@@ -18,7 +18,7 @@ _SHORTEST_SUMMARY = 16
 
 
 def node_name() -> str:
-    """The name that the scheduler knows. A pod's host name is the pod's own, and Slurm's may be an alias."""
+    """The node's name as the scheduler knows it. A pod's host name is the pod's own, and Slurm may use an alias."""
     return os.environ.get("NODE_NAME") or os.environ.get("SLURMD_NODENAME") or socket.gethostname()
 
 
@@ -35,7 +35,7 @@ def identity(device: DeviceResults) -> Identity:
 
 
 def as_line(run: Run, verdict: Verdict) -> str:
-    """Such as "FAIL: drain; replace gpu:3 (0000:1b:00.0); 2 cases failed on gpu:3 (SM 5)". It is ASCII."""
+    """The verdict in ASCII: "FAIL: drain; replace gpu:3 (0000:1b:00.0); 2 cases failed on gpu:3 (SM 5)"."""
     at_fault: dict[str, list[DeviceResults]] = defaultdict(list)
     for device, its in sorted(_judged(run), key=lambda pair: pair[1].ruling.rank):
         if its.status == Status.FAIL:
@@ -64,7 +64,7 @@ def as_line(run: Run, verdict: Verdict) -> str:
 
 
 def _with_addresses(devices: list[DeviceResults]) -> str:
-    """A GPU's number depends on which GPUs the run could see, but its address does not."""
+    """The GPUs with their PCI addresses, because a GPU's number depends on which GPUs the run could see."""
     addresses = (identity(device).pci_address for device in devices)
     return ",".join(d.info.name + (f" ({at})" if at else "") for d, at in zip(devices, addresses, strict=True))
 

@@ -1,4 +1,4 @@
-"""What no case can see alone: a device that changes its reading, SMs that are wrong again, and identical GPUs."""
+"""Checks across cases and GPUs: inconsistent readings of the ISA, SMs that fail repeatedly, and GPUs that disagree."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
@@ -9,17 +9,17 @@ from blackwell_cts.report.results import Case, DeviceResults, Outcome
 from blackwell_cts.report.wording import counted
 from blackwell_cts.sm_ids import from_ranges
 
-_FEW_SMS = 1 / 6  # of a GPU's: a little more than a GPC
-_MOST_STRIKES = 3 / 4  # strikes that fall at random meet some SMs twice, but those never get this share of them
+_FEW_SMS = 1 / 6  # as a share of a GPU's SMs: a little more than one GPC
+_MOST_ERRORS = 3 / 4  # errors on random SMs hit some SMs twice, but those SMs never get this share of the errors
 
 
-def likeness(info: DeviceInfo) -> Hashable:
-    """Identical GPUs have the same."""
+def identical_gpu(info: DeviceInfo) -> Hashable:
+    """A key that is equal for GPUs which must give the same results."""
     return info.target, info.product, info.sm_count, info.driver
 
 
 def held_to_one_reading(device: DeviceResults) -> DeviceResults:
-    """A case fails if it answers an open question unlike most of the device's cases."""
+    """Where the ISA allows several readings, fail each case that does not fit the one that the device mostly takes."""
     votes: dict[str, Counter[str]] = defaultdict(Counter)
     for case in device.having(Outcome.PASSED):
         for question, answers in case.readings.items():
@@ -37,25 +37,25 @@ def held_to_one_reading(device: DeviceResults) -> DeviceResults:
 
 
 def bad_sms(cases: Iterable[Case], sm_count: int) -> set[int]:
-    """The SMs that were singled out more than once, if they are few and explain most of such events."""
-    strikes = [from_ranges(team) for case in cases if case.attempts for team in case.strikes]
-    counts = Counter(sm for team in strikes for sm in team)
+    """The SMs that disagreed with the others more than once, if they are few and explain most disagreements."""
+    groups = [from_ranges(group) for case in cases if case.attempts for group in case.odd_sm_groups]
+    counts = Counter(sm for group in groups for sm in group)
     again = {sm for sm, count in counts.items() if count > 1}
     are_few = len(again) <= max(2, _FEW_SMS * sm_count)
-    return again if are_few and sum(bool(team & again) for team in strikes) >= _MOST_STRIKES * len(strikes) else set()
+    return again if are_few and sum(bool(group & again) for group in groups) >= _MOST_ERRORS * len(groups) else set()
 
 
 @dataclass(frozen=True)
 class Peers:
-    """One case's runs on the identical GPUs of a node, its own included."""
+    """The results of one case on all the identical GPUs of a node, including the GPU that is being judged."""
 
     passed: list[Case]
     failed: list[Case]
-    are_alike: bool  # they all gave one result, as is usual
+    all_agree: bool  # they all gave the same result, as is usual
 
     @classmethod
     def of(cls, cases: Iterable[Case]) -> "Peers":
-        """A GPU that was lost or had an ECC fault says nothing of the others."""
+        """Leaves out a GPU that was lost or had an ECC fault, since its result says nothing about the others."""
         sound = [case for case in cases if not case.hardware_fault]
         return cls(
             [case for case in sound if case.outcome in (Outcome.PASSED, Outcome.OBSERVED)],
@@ -69,7 +69,7 @@ class Peers:
 
     @property
     def all_differ(self) -> bool:
-        """Whether three or more failed, and no two alike."""
+        """Whether three or more GPUs failed, each with a different result."""
         return len({case.result for case in self.failed}) == len(self.failed) > 2
 
     @property
@@ -77,23 +77,26 @@ class Peers:
         return len(self.passed) >= max(len(self.failed), 1)
 
     def differing_from(self, case: Case) -> list[Case]:
-        """Those that ended as it did but with another result, unless most of them have its result."""
-        if self.are_alike:
+        """The peers with the same outcome as `case` but another result. Empty if most peers agree with `case`."""
+        if self.all_agree:
             return []
-        rivals = self._rivals(case)
-        others = [other for other in rivals if other.result != case.result]
-        return others if case in rivals and 2 * len(others) >= len(rivals) else []
+        comparable = self._comparable(case)
+        others = [other for other in comparable if other.result != case.result]
+        return others if case in comparable and 2 * len(others) >= len(comparable) else []
 
     def outvote(self, case: Case) -> bool:
-        """Whether most of those that ended as it did share one result, which is not its own."""
-        if self.are_alike:
+        """Whether most peers with the same outcome as `case` agree on a result that differs from its result."""
+        if self.all_agree:
             return False
-        rivals = self._rivals(case)
-        votes = Counter(other.result for other in rivals if other.result != case.result)
-        return 2 * max(votes.values(), default=0) > len(rivals)
+        comparable = self._comparable(case)
+        votes = Counter(other.result for other in comparable if other.result != case.result)
+        return 2 * max(votes.values(), default=0) > len(comparable)
 
-    def _rivals(self, case: Case) -> list[Case]:
-        """Another project's test may use random inputs or atomics, and an observation is of what is left open."""
+    def _comparable(self, case: Case) -> list[Case]:
+        """The peers whose results must equal that of `case`.
+
+        Observations and other projects' tests are left out: such a test may use random inputs or atomics.
+        """
         return [
             other
             for other in (self.failed if case.outcome == Outcome.FAILED else self.passed)

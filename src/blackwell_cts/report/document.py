@@ -16,14 +16,14 @@ from blackwell_cts.report.results import Case, DeviceResults, Failure, Run, tall
 from blackwell_cts.report.verdict import Verdict, judge_device
 from blackwell_cts.sm_ids import from_ranges, to_ranges
 
-MOST_FAILURES = 500  # told in full for each device; the rest keep their one-line reason
+MOST_FAILURES = 500  # that are written in full for each device; the rest keep their one-line reason
 
 _MAPPED_FAMILIES = ("sweep", "soak")  # in `sm_maps` even when they pass
 _SURROGATE = re.compile("[\ud800-\udfff]")  # a byte of a path that is not UTF-8
 
 
 def to_json(run: Run, verdict: Verdict, sources: dict[str, schema.SavedSources]) -> str:
-    """With a line for each member."""
+    """The text of report.json, with one line for each top-level member."""
     members = msgspec.structs.asdict(_report(run, verdict, sources)) | {"started": run.started}  # +00:00, not Z
     return "{\n" + ",\n".join(f'"{name}":{encoded(value)}' for name, value in members.items()) + "\n}\n"
 
@@ -109,7 +109,9 @@ def _sm_maps(device: DeviceResults) -> dict[str, list[schema.SavedSmMap]]:
 
 
 def _failure(case: Case) -> schema.SavedFailure:
-    """A case that only a comparison with others fails has no more than its reason."""
-    told = case.failure or Failure(case.reason, suspect="", rerun="", specs=[])
+    """A case that failed only in comparison with other cases or GPUs has a reason, but no `failure` of its own."""
+    failure = case.failure or Failure(case.reason, suspect="", rerun="", specs=[])
     cause, action = (case.ruling.cause, case.ruling.action) if case.ruling else ("", "")
-    return schema.SavedFailure(told.message, told.suspect, told.specs, told.rerun, cause, action, case.attempts)
+    return schema.SavedFailure(
+        failure.message, failure.suspect, failure.specs, failure.rerun, cause, action, case.attempts
+    )

@@ -18,7 +18,7 @@ _SOAK = "blackwell-cts --device {device} --soak 10m --report retest"
 
 
 def lines(run: Run, other_failures: Mapping[str, junit.Entry], report: Path | None) -> Iterator[str]:
-    """Everything that stands above the verdict."""
+    """The lines that are printed before the verdict."""
     judged = [(device, judge_device(device)) for device in run.devices]
     blocks = [
         [*_rows(judged), *_remarks(run)] if run.cases else [],
@@ -46,7 +46,7 @@ def _rows(judged: list[tuple[DeviceResults, Verdict]]) -> Iterator[str]:
 
 
 def _remarks(run: Run) -> Iterator[str]:
-    """What several devices have in common is said once."""
+    """Notes on coverage, health and versions. A note that applies to several devices is printed once."""
     devices_of = defaultdict(list)
     for device in run.devices:
         for remark in filter(
@@ -103,7 +103,7 @@ def _what_to_do(run: Run, judged: list[tuple[DeviceResults, Verdict]], report: P
 
 
 def _steps(device: DeviceResults, ruling: Ruling, report: Path | None) -> list[str]:
-    """Sentences, each followed by its command. A UUID names the same GPU whichever others are visible."""
+    """What to do about one device, with the commands. They use its UUID, which CUDA_VISIBLE_DEVICES cannot change."""
     info, known = device.info, identity(device)
     gpu, name = info.uuid or info.name, f"{info.name}, serial {known.serial}," if known.serial else info.name
     case = next((case for case in device.cases if case.ruling == ruling and case.failure), None)

@@ -22,7 +22,7 @@ class FolderInUse(Exception):
 
 @contextlib.contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """Keep other runs out. A lock ends with its process, however that ends."""
+    """Lock the folder against other runs. The lock is released when this process ends, even if it is killed."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / _LOCK).open("a") as lock:
         try:

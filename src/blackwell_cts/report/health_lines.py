@@ -11,7 +11,7 @@ def during_run(health: Health) -> list[str]:
 
 
 def unusual(health: Health) -> list[str]:
-    """What a reader should know of a run, besides what fails the GPU."""
+    """The lines on corrected errors, Xids, throttling and sharing. There are none if the run was uneventful."""
     is_quiet = health.xids == [] and health.increase("ecc_corrected") == 0 and health.throttle_reasons == []
     return [*([] if is_quiet else [_changes(health)]), *_remarks(health)]
 

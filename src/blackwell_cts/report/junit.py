@@ -13,7 +13,7 @@ _TOTALS = {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "
 
 @dataclass
 class Entry:
-    """One `testcase`."""
+    """The contents of one `testcase` element."""
 
     tag: str = ""  # "failure", "error" or "skipped"; empty for a pass
     message: str = ""
@@ -29,7 +29,7 @@ class Entry:
 
 @dataclass
 class Log:
-    """What pytest saw of each test alone."""
+    """pytest's own result for each test, before the judge compared it with other cases and GPUs."""
 
     entries: dict[str, Entry] = field(default_factory=dict)  # by pytest's id
     suite_name: str = "pytest"
@@ -50,23 +50,23 @@ def to_xml(run: Run, verdict: Verdict, log: Log) -> str:
     return '<?xml version="1.0" encoding="utf-8"?>' + ET.tostring(root, encoding="unicode")
 
 
-def _judged(case: Case, alone: Entry) -> Entry:
-    if case.outcome == Outcome.PASSED and not alone.tag:
-        return alone
-    entry = replace(alone, tag=_TAGS.get(case.outcome, "skipped"))
+def _judged(case: Case, unjudged: Entry) -> Entry:
+    if case.outcome == Outcome.PASSED and not unjudged.tag:
+        return unjudged
+    entry = replace(unjudged, tag=_TAGS.get(case.outcome, "skipped"))
     if case.outcome != Outcome.FAILED:
         entry.message = f"{case.outcome}: {case.reason}"
-    elif case.unlike_its_like or not alone.has_failed:
+    elif case.differs_from_peers or not unjudged.has_failed:
         entry.message = case.reason
     if case.ruling:
         entry.message += f" (cause: {case.ruling.cause}, action: {case.ruling.action})"
-        entry.properties = [*alone.properties, ("cause", case.ruling.cause), ("action", case.ruling.action)]
+        entry.properties = [*unjudged.properties, ("cause", case.ruling.cause), ("action", case.ruling.action)]
         entry.properties += [("suspect", case.failure.suspect)] if case.failure else []
     return entry
 
 
 def _of_verdict(verdict: Verdict) -> Entry:
-    """A tool that reads only this file must not show green when the exit code is not 0."""
+    """The verdict as a test case, so that a tool which reads only this file fails whenever the exit code is not 0."""
     text = "\n".join([str(verdict), *verdict.reasons])
     properties = [("cause", verdict.cause), ("action", verdict.action)]
     return Entry("failure" if verdict.status.exit_code else "", str(verdict), text, text, properties=properties)

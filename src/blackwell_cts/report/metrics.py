@@ -30,7 +30,7 @@ _HELP = {
     "gpu_drain": "Whether the run found evidence against this GPU.",
     "gpu_cases": "How many cases had this outcome.",
     "gpu_results_checked": "How many of this unit's results the screen compared.",
-    "gpu_rate": "What a rate or soak case measured. The figure's name ends with its unit.",
+    "gpu_rate": "A rate or soak measurement. The `figure` label ends with its unit.",
     "gpu_ecc_errors": "ECC errors since the driver was loaded.",
     "gpu_remapped_rows": "Rows of HBM that were retired, by the kind of error.",
     "gpu_shared": "Whether another process used the GPU, which lowers its rates.",

@@ -13,7 +13,7 @@ NEW = "new miscompiles"  # by opcodes: a reduced program
 
 
 def lines(run: Run) -> Iterator[str]:
-    """What several devices or cases found alike is said once."""
+    """The summary of the miscompiles. Devices or cases that found the same ones share a line."""
     devices_of = defaultdict(list)
     for device in run.devices:
         known: Counter[str] = Counter()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from blackwell_cts.report import markup, plots, sms, terminal
-from blackwell_cts.report.cross_checks import likeness
+from blackwell_cts.report.cross_checks import identical_gpu
 from blackwell_cts.report.document import MOST_FAILURES
 from blackwell_cts.report.results import FAMILIES, GRADES, NO_FAMILY, Case, DeviceResults, Outcome, Run, tally
 from blackwell_cts.report.rulings import Status
@@ -44,7 +44,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Feature:
-    """A test file."""
+    """A row of the page's table of features, which stands for one test file."""
 
     name: str
     grades: list[str]
@@ -74,7 +74,7 @@ def to_html(run: Run, verdict: Verdict) -> str:
         outcome_tones=_OUTCOME_TONES,
         tally=tally,
         most_failures=MOST_FAILURES,
-        like_gpus=_like_gpus(run),
+        peer_results=_peer_results(run),
         sm_maps=[_sm_map(device) for device in run.devices if sms.coverage(device)],
         gpus=gpus,
         plots=plots.soak_plots([gpu.health for gpu in gpus if gpu.health]),
@@ -97,7 +97,7 @@ def _judged(device: DeviceResults) -> Judged:
 
 
 def _tone(verdict: Verdict, cases: list[Case]) -> str:
-    """A pass that needed waivers does not look like a clean one."""
+    """The colour of a verdict. A pass that needed waivers is amber, not green."""
     if not verdict.status.exit_code and any(case.outcome == Outcome.WAIVED for case in cases):
         return "warn"
     return _STATUS_TONES.get(verdict.status, "warn")
@@ -107,7 +107,7 @@ def _headline(judged: list[Judged]) -> str:
     gpus = [each for each in judged if each.device.info.is_hardware]
     for status, verb in [
         (Status.FAIL, "failed"),
-        (Status.INCONCLUSIVE, "failed cases that are in doubt"),
+        (Status.INCONCLUSIVE, "failed cases in which the suite may be at fault"),
     ]:
         if count := sum(gpu.verdict.status == status for gpu in gpus):
             return f"{count} of {counted(len(gpus), 'GPU')} {verb}"
@@ -115,16 +115,16 @@ def _headline(judged: list[Judged]) -> str:
     return f"with {counted(waived, 'failure')} waived" if waived else ""
 
 
-def _like_gpus(run: Run) -> dict[str, str]:
-    """For each case that went wrong on a GPU, by pytest's id: how the others of its like fared."""
+def _peer_results(run: Run) -> dict[str, str]:
+    """For each case that went wrong on a GPU, by pytest's id: on how many identical GPUs it passed."""
     gpus = [device for device in run.devices if device.info.is_hardware]
-    counts = Counter(likeness(gpu.info) for gpu in gpus)
+    counts = Counter(identical_gpu(gpu.info) for gpu in gpus)
     good = (Outcome.PASSED, Outcome.OBSERVED)
-    passes = Counter((likeness(gpu.info), case.id) for gpu in gpus for case in gpu.having(*good))
+    passes = Counter((identical_gpu(gpu.info), case.id) for gpu in gpus for case in gpu.having(*good))
     return {
-        case.node_id: f"passed on {passes[like, case.id]} of {counted(counts[like] - 1, 'like GPU')}"
+        case.node_id: f"passed on {passes[key, case.id]} of {counted(counts[key] - 1, 'identical GPU')}"
         for gpu in gpus
-        if counts[like := likeness(gpu.info)] > 1
+        if counts[key := identical_gpu(gpu.info)] > 1
         for case in gpu.having(Outcome.FAILED, Outcome.DIFFERED, Outcome.WAIVED)
     }
 
@@ -139,7 +139,7 @@ def _sm_map(device: DeviceResults) -> SmMap:
 
 
 def _sm_strip(unit: sms.Unit, ids: list[int]) -> list[Mark]:
-    """Neighbouring SMs that fared alike share a mark."""
+    """One unit's row of the SM map. Neighbouring SMs with the same result share a mark."""
 
     def state(sm: int) -> tuple[str, str]:
         if failures := unit.failures.get(sm):
@@ -151,7 +151,7 @@ def _sm_strip(unit: sms.Unit, ids: list[int]) -> list[Mark]:
 
 
 def _features(run: Run) -> dict[str, list[Feature]]:
-    """By family."""
+    """The rows of the table of features, by family."""
     files: dict[str, dict[str, list[Case]]] = {family: defaultdict(list) for family in (*FAMILIES, NO_FAMILY)}
     for case in run.cases:
         files[case.family][case.node_id.partition("::")[0]].append(case)

@@ -26,7 +26,7 @@ class Picture:
     rings: list[list[int]] = field(default_factory=list)  # each wrong pixel's row and column, if few enough to miss
 
     def size_within(self, width: int, height: int, largest_cell: int) -> tuple[int, int]:
-        """Stretched by whole numbers, so that no cell is lost or blurred."""
+        """The size at which to show the picture. It is scaled by whole numbers, so that no cell is lost or blurred."""
         across, down = (min(largest_cell, room) for room in (width // self.width, height // self.height))
         return self.width * across, self.height * down
 

@@ -18,7 +18,7 @@ class Suspect:
 
     sms: list[int]
     cases: int
-    units: list[str]  # which all of those cases use, and as few other cases as may be
+    units: list[str]  # of the units that all those cases use, the ones that the fewest other cases use
 
     def __str__(self) -> str:
         which = "which uses" if self.cases == 1 else "all of which use"
@@ -39,18 +39,20 @@ def suspects(device: DeviceResults) -> Iterator[Suspect]:
     """The fewest SMs that explain every case in which SMs disagreed, the worst first."""
     records = _records(device)
     users = Counter(unit for record in records for unit in record.units)
-    left = [(index, _sms(team)) for index, record in enumerate(records) if record.singled_out for team in record.failed]
-    while left := [(index, team) for index, team in left if team]:
-        ((worst, _),) = Counter(sm for _, team in left for sm in sorted(team)).most_common(1)
-        explained = [(index, team) for index, team in left if worst in team]
+    left = [
+        (index, _sms(group)) for index, record in enumerate(records) if record.singled_out for group in record.failed
+    ]
+    while left := [(index, group) for index, group in left if group]:
+        ((worst, _),) = Counter(sm for _, group in left for sm in sorted(group)).most_common(1)
+        explained = [(index, group) for index, group in left if worst in group]
         cases = {index for index, _ in explained}
-        # The screen tells its own units, and would hide what the other cases have in common.
+        # The screen names the faulty unit itself, and its cases would hide what the other cases have in common.
         used = [set(records[index].units) for index in cases if not records[index].checked]
         common = set.intersection(*used) if used else set()
         rarest = sorted(unit for unit in common if users[unit] == min(map(users.__getitem__, common)))
-        sms = frozenset.intersection(*(team for _, team in explained))
+        sms = frozenset.intersection(*(group for _, group in explained))
         yield Suspect(sorted(sms), len(cases), rarest)
-        left = [(index, team) for index, team in left if worst not in team]
+        left = [(index, group) for index, group in left if worst not in group]
 
 
 def units(device: DeviceResults) -> dict[str, Unit]:
@@ -69,7 +71,7 @@ def units(device: DeviceResults) -> dict[str, Unit]:
 
 
 def _by_unit(record: SmRecord) -> Iterator[tuple[str, SmRecord]]:
-    """A case counts against every unit that it uses, but the screen knows in which one an SM was wrong."""
+    """The record for each unit. A failure counts against every unit that the case uses, unless the screen names one."""
     yield from ((unit, record) for unit in record.units)
     for unit in record.checked:
         failed = [to_ranges(each.sms) for each in record.wrong_results if each.unit == unit]
@@ -77,7 +79,7 @@ def _by_unit(record: SmRecord) -> Iterator[tuple[str, SmRecord]]:
 
 
 def coverage(device: DeviceResults) -> str:
-    """How many cases ran on every SM, and why the others did not. Empty if none was to."""
+    """How many cases ran on every SM, and why the others did not. Empty if no case was meant to."""
     records, count = _records(device), device.info.sm_count
     if not any(record.is_copied for record in records):
         return ""

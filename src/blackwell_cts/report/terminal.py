@@ -1,4 +1,4 @@
-"""The lines that stand above the verdict at the end of a run."""
+"""The summary that is printed before the verdict at the end of a run."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -43,7 +43,7 @@ def report_line(run: Run, report: Path | None) -> list[str]:
 
 
 def summary(run: Run, report: Path | None = None) -> Iterator[str]:
-    """The long form, which follows pytest's own output."""
+    """The long summary, which follows pytest's own output."""
     alike = defaultdict(list)
     for device in run.devices:
         alike[device.info.target, device.info.is_hardware].append(device)
@@ -82,7 +82,7 @@ def odd_sms(run: Run) -> Iterator[str]:
 
 
 def _suspects(run: Run) -> Iterator[str]:
-    """Whom the judge suspects, the gravest first."""
+    """What the judge suspects of causing the failures, the gravest first."""
     cases = defaultdict(list)
     for case in sorted(run.cases, key=lambda case: case.ruling.rank if case.ruling else 0):
         if case.ruling and case.failure and case.failure.suspect:
@@ -99,15 +99,15 @@ def differences(run: Run) -> Iterator[str]:
         if case.outcome == Outcome.DIFFERED:
             tests[case.id.partition("[")[0]].append(case)
     if tests:
-        yield "Differed from a conjecture, which is no objection; please send us the report:"
+        yield "Differed from a conjecture, which does not count against the GPU; please send us the report:"
     for test, cases in tests.items():
         yield f"  {test}, in {counted(len({case.id for case in cases}), 'case')}: {cases[0].reason}"
 
 
 def _odd_gpus(run: Run) -> Iterator[str]:
-    """pytest has shown each case alone, perhaps as a pass."""
+    """The GPUs that differ from identical ones. pytest may have shown those cases as passes."""
     for device in run.devices:
-        if odd := [case for case in device.cases if case.unlike_its_like]:
+        if odd := [case for case in device.cases if case.differs_from_peers]:
             yield f"Suspect {device.info.name}, which differs from identical GPUs in {counted(len(odd), 'case')}:"
             yield from (f"  {case.id}: {case.reason}" for case in odd[:_MOST_SUSPECTS])
 
@@ -145,7 +145,7 @@ def notes(run: Run) -> Iterator[str]:
 
 
 def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """The first column to the left, and the others to the right."""
+    """The rows as lines of text, with the first column aligned left and the others right."""
     first_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     for first, *cells in rows:
         yield "  ".join([first.ljust(first_width), *map(str.rjust, cells, widths)])

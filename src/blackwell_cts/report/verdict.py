@@ -38,7 +38,7 @@ _Objection = tuple[Ruling, str]
 
 
 def judge(run: Run) -> Verdict:
-    """Of a run that `judge.ruled` has returned."""
+    """The verdict on a whole run, which must have been through `judge.ruled`."""
     objections = list(_objections_to_run(run))
     has_begun = not (run.problem or cannot_meet(run.required_targets, run.expected_gpus, [d.info for d in run.devices]))
     for device in run.devices:
@@ -62,7 +62,7 @@ def _marked(verdict: Verdict, planted: str) -> Verdict:
 
 
 def cannot_meet(targets: Sequence[str], expected_gpus: int | None, devices: Sequence[DeviceInfo]) -> bool:
-    """Whether these are the wrong devices altogether, so that running anything would be a waste of time."""
+    """Whether --require or --expect-gpus is sure to fail on these devices, so that no case need run."""
     present = {info.target for info in devices if info.is_hardware}
     return not present.issuperset(targets) or bool(expected_gpus and not present)
 
@@ -174,7 +174,7 @@ def _failures(device: DeviceResults) -> Iterator[_Objection]:
 def _objections_to_cases(device: DeviceResults, was_stopped: bool = False) -> Iterator[_Objection]:
     name = device.info.name
     yield from _failures(device)
-    # What a suspect kernel of ours bars is part of the same doubt.
+    # If the suite is suspected of a kernel's faults, the cases that this kept from running are not counted again.
     in_doubt = {case.faulting_kernel for case in device.cases if case.ruling == Ruling.SUITE} - {""}
     for ruling, outcome, verb in [
         (Ruling.UNUSABLE, Outcome.BLOCKED, "could not run"),
@@ -193,7 +193,7 @@ def _is_excused(case: Case) -> bool:
 
 
 def _checked_nothing(device: DeviceResults) -> bool:
-    """Where kernels fail under a waiver, cases that launch none do not make up for them."""
+    """Whether no case gave a result that counts. If kernels were waived, passes that launch none do not count."""
     if any(not case.in_suite and not case.failure for case in device.having(Outcome.WAIVED)):
         return False  # another project's xfail, which is a result to pytest
     has_waived_kernels = not all(case.is_host_only for case in device.having(Outcome.WAIVED))

@@ -1,4 +1,4 @@
-"""Known failures, which are the user's data. A waived case still runs, and is counted apart."""
+"""Waivers: the user's list of known failures. A waived case still runs, and is counted separately."""
 
 import difflib
 import fnmatch
@@ -86,7 +86,7 @@ def review(waivers: Sequence[Waiver], run: Run) -> Iterator[str]:
 
 
 def _matches(text: str, patterns: Sequence[str]) -> bool:
-    """Brackets stand for themselves, because ids are full of them."""
+    """Whether a shell-style pattern matches. Brackets in patterns are literal, because ids are full of them."""
     return any(fnmatch.fnmatchcase(text, pattern.replace("[", "[[]")) for pattern in patterns)
 
 

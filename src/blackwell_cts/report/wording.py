@@ -32,7 +32,7 @@ def planted_note(defect: str) -> str:
 
 
 def printable(line: str) -> str:
-    """With escapes for whatever a terminal would act on, or XML would refuse."""
+    """The line with an escape for each character that a terminal would act on, or that XML would refuse."""
     if line.isprintable():
         return line
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)

@@ -32,7 +32,7 @@ def specialize(backend: Any, value: Any, *flags: bool) -> tuple[Any, Any]:
 
 
 def jit_function(kernel: Any) -> Any:
-    """The function under any autotuner and heuristics."""
+    """The @triton.jit function inside any autotuner and heuristics."""
     function = kernel
     while not isinstance(function, JITFunction):
         if not (function := getattr(function, "fn", None)):
@@ -41,7 +41,7 @@ def jit_function(kernel: Any) -> Any:
 
 
 def for_triton(value: Any, device: Device, function: Any) -> Any:
-    """An argument of `launch_triton` as one of `kernel[grid]`."""
+    """Convert an argument of `launch_triton` to one that `kernel[grid]` takes."""
     if isinstance(value, tuple):
         return _like(value, (for_triton(item, device, function) for item in value))
     if isinstance(value, TensorMap):

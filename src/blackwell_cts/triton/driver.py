@@ -32,7 +32,7 @@ _CACHED_NAME_LENGTH = 150  # Triton cuts a kernel's name to this, to name its fi
 
 
 class Driver:
-    """Answers for `triton.runtime.driver.active`, and for its `utils`."""
+    """Stands in for `triton.runtime.driver.active`, and for its `utils`."""
 
     def __init__(self, device: Device, timeout: float | None = None) -> None:
         self.device = device
@@ -47,7 +47,7 @@ class Driver:
 
     @contextmanager
     def installed(self, autotune: int | Literal["all"]) -> Iterator[None]:
-        """Everything that is changed in Triton is listed here, and is put back afterwards."""
+        """Make this Triton's driver for a while. Every patch to Triton is listed here, and is undone afterwards."""
         if triton.knobs.runtime.interpret:
             raise UnusableEnvironment(f"unset TRITON_INTERPRET: with it, no kernel would reach {self.device.info.name}")
         tuner = triton.runtime.Autotuner
@@ -94,7 +94,7 @@ class Driver:
             )
 
     def _kernel(self, source: Any, metadata: Any, cubin: bytes) -> Kernel:
-        """Triton gives a driver only the cubin, so the PTX comes from its cache."""
+        """Load a compiled kernel. Triton gives a driver only the cubin, so the PTX comes from Triton's cache."""
         if metadata.hash not in self._kernels:
             path = get_cache_manager(metadata.hash).get_file(f"{source.name[:_CACHED_NAME_LENGTH]}.ptx")
             if not path:
@@ -104,7 +104,7 @@ class Driver:
         return self._kernels[metadata.hash]
 
     def _scratch(self, size: int) -> Argument:
-        """The program's own `triton.set_allocator` is not called, since it would ask PyTorch for GPU memory."""
+        """Zeroed scratch memory. The allocator of `triton.set_allocator` would ask PyTorch for GPU memory."""
         if not size:
             return np.uint64(0)
         buffer = self._pool.take(size)
@@ -117,7 +117,7 @@ class Driver:
         return GPUTarget("cuda", self._capability, _WARP)
 
     def get_current_device(self) -> int:
-        """Triton keeps its compiled kernels under this number, so it differs by target and is no GPU's ordinal."""
+        """A number that differs by target, because Triton caches kernels under it. It is no GPU's ordinal."""
         return self._capability
 
     def get_device_capability(self, _: object = None) -> tuple[int, int]:
@@ -158,7 +158,7 @@ class Driver:
 
 
 class _Launcher:
-    """Triton keeps one with each compiled kernel, so it may outlive a driver."""
+    """Passes a launch to the active driver. Triton keeps one with each compiled kernel, so it may outlive a driver."""
 
     def __init__(self, source: Any, metadata: Any) -> None:
         self._source = source

@@ -36,7 +36,7 @@ def as_tensor(value: Any) -> Any:
 
 
 class BufferPool:
-    """A device frees its buffers only all at once, so each launch reuses those of the launches before it."""
+    """Buffers for each launch to reuse, since a device can free its buffers only all at once."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -118,7 +118,7 @@ def _storage(name: str, tensor: Any) -> _Storage:
 
 
 def _merged(storages: list[_Storage]) -> list[_Storage]:
-    """Joins those that overlap, and drops the empty."""
+    """Join the storages that overlap, and drop the empty ones."""
     merged: list[_Storage] = []
     for storage in sorted(storages, key=lambda storage: storage.start):
         if storage.start == storage.stop:

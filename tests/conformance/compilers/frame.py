@@ -1,4 +1,4 @@
-"""Gives another compiler's PTX the frame of `every_sm.cuh`: a census, and an output for each copy."""
+"""Edits another compiler's PTX as `every_sm.cuh` would: each CTA records its %smid, and each copy has its output."""
 
 import re
 
@@ -18,7 +18,7 @@ _TO_OWN_COPY = """
 
 
 def can_be_framed(ptx):
-    """The copies lie along z, so the kernel must not use that axis, nor take over other blocks' work."""
+    """Whether the PTX can be copied along z. It must not use that axis, nor cluster launch control."""
     return not re.search(r"%n?(ctaid|clusterid)\.z|clusterlaunchcontrol", ptx)
 
 

@@ -13,7 +13,7 @@ def every_code(form):
 
 
 def some_codes(form):
-    """Of a 16-bit source: both signs of every exponent, with low, middle and high fractions."""
+    """A sample of a 16-bit source's codes: both signs of every exponent, with low, middle and high fractions."""
     codes, unit = every_code(form), 1 << FORMATS[Form.parse(form).source].fraction_bits
     return codes[np.isin(codes[:, 0] % unit, [0, 1, unit // 4, unit // 2 - 1, unit // 2, unit // 2 + 1, unit - 1])]
 

@@ -24,7 +24,7 @@ def on_blackwell(form, *marks):
 
 
 def newer(form, *marks, since="13.0"):
-    """A Blackwell form that NVRTC knows from release `since`. Few of those for 6-bit floats have been measured."""
+    """Mark a Blackwell form that NVRTC knows from release `since`. Few of those for 6-bit floats have been measured."""
     if "e2m3" in form or "e3m2" in form:
         grade = MEASURED_ON_GB300 if "scaled" in form and "satfinite" not in form else provisional()
     elif "e2m1" in form or "scaled" in form:

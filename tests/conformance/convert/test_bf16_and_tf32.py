@@ -30,7 +30,7 @@ def with_integers(template):
 
 
 def is_specified(codes, form):
-    """For .rna the assembler uses integer arithmetic, which turns a NaN with a small payload into a number."""
+    """Which codes have a defined result. For .rna, ptxas's integer code turns a NaN of small payload into a number."""
     return ~(form.startswith("rna") & np.isnan(values_of(codes, form)) & (codes & 0x7FC000 == 0))
 
 

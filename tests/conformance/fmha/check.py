@@ -30,7 +30,7 @@ RAGGED_BOXES = spec("ptx", "tensor-tiled-mode-oob-access")
 
 
 def check_forward(device, q, k, v, *, splits=1, **options):
-    """Run attention, hold each element of O and the LSE to its bound, and return them."""
+    """Run attention, check each element of O and the LSE against its error bound, and return them."""
     __tracebackhide__ = True
     o, lse = fmha.forward(device, q, k, v, splits=splits, every_sm=True, **options)
     tensor_core = "tcgen05" if device.has("tcgen05") else "wgmma"

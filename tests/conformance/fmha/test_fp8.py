@@ -52,7 +52,7 @@ def test_a_key_that_raises_the_maximum_keeps_its_weight(device, step):
 
 @EX2
 def test_many_keys_too_light_for_e4m3_keep_their_weight(device):
-    """Each has 2^-11 of the first key's, which rounds to 0 unless P is scaled. Together they have a fifth of it all."""
+    """Each key has 2^-11 of the first's weight, which rounds to 0 unless P is scaled. Together they have a fifth."""
     q, k, v = with_scores(np.where(np.arange(512) == 0, 0.0, -11), dtype=e4m3)
     v[:, :, 0] = 0
 
@@ -74,7 +74,7 @@ def test_a_large_sum_does_not_swallow_later_tiles(device, keys):
 @EX2
 @cases(score=[-(2.0**27), 1000, 2.0**27 + 16, marked(3e38, heavy)])
 def test_equal_scores_too_large_for_the_headroom_give_the_mean_of_v(device, score):
-    """Scores are in log2 units. At 2^27 + 16, to subtract 8 and round to nearest is to subtract 16."""
+    """Scores are in log2 units. At 2^27 + 16, subtracting 8 rounds to the same as subtracting 16."""
     q, k, v = with_scores(np.ones(256), dtype=e4m3)
     v[:] = np.where(np.arange(256)[:, None] // 128 == np.arange(64) % 2, 2, 0)
 

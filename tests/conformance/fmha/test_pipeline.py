@@ -79,6 +79,6 @@ def test_the_size_that_the_benchmark_times(device, causal):
 
 
 def largest_in_each_column(x):
-    """Of the magnitudes in bfloat16, whose codes are in the same order, with NaN above all."""
+    """The largest magnitude in each column of bfloat16. Their codes sort in the same order, with NaN above all."""
     codes = [(head & 0x7FFF).max(axis=0) for entry in x.view(np.uint16) for head in entry]
     return np.reshape(codes, (*x.shape[:2], -1)).view(bfloat16).astype(np.float32)

@@ -31,7 +31,7 @@ def inexact_operands(program, seed=0):
 
 
 def exact_sum(x):
-    """Infinities and NaN follow IEEE 754, term by term."""
+    """The unrounded result, in which infinities and NaN follow IEEE 754, term by term."""
     with np.errstate(invalid="ignore"):
         return x.c.astype(float64) + (x.dense_a(0)[:, None] * x.dense_b(0)).sum(axis=2)
 

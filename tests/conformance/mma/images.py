@@ -62,13 +62,13 @@ class Images:
         return lane * LANE_STRIDE + column
 
     def _tmem_bytes(self, a):
-        """Only the 4-bit kinds put two elements in a byte."""
+        """A's bytes in TMEM. Only the 4-bit kinds put two elements in a byte."""
         if self.shape.kind in ("mxf4", "mxf4nvf4") or element_bits(a.dtype) >= 8:
             return pack_rows(a, padded=False)
         return bits(a) << (2 if a.dtype == e2m1 else 0)
 
     def _place_shared(self, slices, major, where):
-        """Each CTA has its share of the rows. Slices share a tile while they fit in its swizzle's span."""
+        """Put each CTA's share of the rows in its SMEM. Slices share a tile while they fit in its swizzle's span."""
         padded = self.shape.kind not in ("mxf4", "mxf4nvf4")
         descriptors, first_tile = [], self.shared.shape[1]
         for index, matrix in enumerate(slices):
@@ -105,7 +105,7 @@ class Images:
 
 
 def _across_tiles(descriptor, starts, first_byte):
-    """For the slice that starts `first_byte` along K. Its LBO is the next tile of a ring."""
+    """The descriptor of the slice that starts `first_byte` along K. Its LBO is the next tile of a ring."""
     tile, along = divmod(first_byte, 128)
     following = starts[(tile + 1) % len(starts)]
     return replace(descriptor, address=starts[tile] + along, leading_bytes=following, leading_is_address=True)

@@ -68,7 +68,7 @@ def prepare(device, program, images, kernel, *trailing):
 
 
 def _specified_bits(images):
-    """The ISA does not say what an f16 result leaves in the high half of its cell."""
+    """A mask of TMEM's defined bits. The ISA does not say what an f16 result leaves in the high half of its cell."""
     if images.shape.d != "f16":
         return None
     specified = np.full(images.tmem.shape, 0xFFFFFFFF, uint32)

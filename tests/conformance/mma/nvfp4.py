@@ -45,7 +45,7 @@ def random_matrix(rng, rows, k, scale_values):
 
 
 def assert_within_rounding(c, a, b):
-    """`a` and `b` are each elements and scales. Each of the K additions may lose a last place."""
+    """`a` and `b` are each elements and scales. Each of the K additions may lose one ulp."""
     __tracebackhide__ = True
     a, b = scaled(*a), scaled(*b)
     assert_within(c, a @ b.T, a.shape[1] * np.finfo(float32).eps * (np.abs(a) @ np.abs(b).T))

@@ -13,7 +13,7 @@ from blackwell_cts.reference.shared_operands import element_bits
 
 @dataclass
 class Operands:
-    """Each in its own dtype. All but `c` have a leading axis of slices along K, one instruction's worth each."""
+    """The matrices, each in its own dtype. All but `c` have a leading axis of slices along K, one for each MMA."""
 
     a: Array  # (slices, M, K), or K / 2 if sparse
     b: Array  # (slices, N, K)

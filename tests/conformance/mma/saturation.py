@@ -8,7 +8,7 @@ LIMITS = np.iinfo(int32)
 
 
 def with_one_sign_to_a_row(matrix):
-    """Rows are positive and negative by turns. Each sum then moves one way, so it saturates alike in any order."""
+    """Make rows positive and negative by turns. Each sum then moves one way, and saturates the same in any order."""
     values = matrix.astype(int)
     if values.min() >= 0:
         return matrix
@@ -17,7 +17,7 @@ def with_one_sign_to_a_row(matrix):
 
 
 def near_the_limits(product):
-    """An accumulator that `product` takes to within a few of the end that it moves toward, on either side."""
+    """An accumulator that `product` takes to just inside or just outside the s32 limit that it moves toward."""
     overshoot = np.random.default_rng(0).integers(-3, 4, product.shape)
     total = np.where(product < 0, LIMITS.min - overshoot, LIMITS.max + overshoot)
     return (total - product).clip(LIMITS.min, LIMITS.max).astype(int32)

@@ -57,7 +57,7 @@ def test_a_4_bit_element_is_in_the_middle_of_its_byte(device, kind):
 @NARROW_A_IN_TMEM
 @cases(kind=["f8f6f4", "mxf8f6f4"], a=["e2m3", "e3m2"])
 def test_a_6_bit_element_has_a_byte_of_its_own(device, kind, a):
-    """It is in bits 0 to 5, where tcgen05.cp puts it."""
+    """The element is in bits 0 to 5, where tcgen05.cp puts it."""
     program = Program(instruction(kind, a=a), InTmem())
     x = exact_operands(program)
 

@@ -61,7 +61,7 @@ def test_every_spelling_of_the_vector_size(device, kind, scale, vector):
 
 
 def selectors(kind, a, b):
-    """Compilers keep the two equal, and do not give mxf4nvf4 blocks of 32."""
+    """A row of `cases` for two scale ids. Compilers keep the two equal, and do not give mxf4nvf4 blocks of 32."""
     row = {"kind": kind, "a_byte": a, "b_byte": b}
     return row if a == b and kind != "nvfp4" else marked(row, provisional())
 

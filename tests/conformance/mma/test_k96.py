@@ -64,7 +64,7 @@ def test_every_n(device, layout, n, scaling):
 
 
 def selectors_of_three(a, b):
-    """CUTLASS keeps the two equal."""
+    """A row of `cases` for the scale ids of A and B. CUTLASS keeps the two equal."""
     marks = [provisional()] * (a != b) + [pytest.mark.exhaustive] * (b not in (a, 3 - a))
     return marked({"scaling": "ue8m0_block32", "selectors": (a, b)}, *marks)
 

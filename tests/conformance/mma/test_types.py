@@ -53,7 +53,7 @@ def test_what_an_f16_result_leaves_in_the_high_half(device):
 
 
 def finite_values(name):
-    """The subnormals of the wider types are left to the arithmetic cases."""
+    """A type's finite values. The subnormals of the wider types are left to the arithmetic cases."""
     values = every_value(name)
     with np.errstate(invalid="ignore"):
         size = np.abs(values.astype(float64))

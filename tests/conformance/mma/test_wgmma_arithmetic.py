@@ -1,4 +1,4 @@
-"""wgmma's rounding and special values. Each gates on the ISA, and records whether the published rule held."""
+"""wgmma's rounding and special values. A case asserts what the ISA says, and records if the published rule held."""
 
 import ml_dtypes
 import numpy as np

@@ -1,4 +1,4 @@
-"""A pipelined loop that assemblers before 13.3 get wrong (Triton issue 9433 and pull request 11781)."""
+"""A pipelined loop that ptxas before 13.3 gets wrong (Triton issue 9433 and pull request 11781)."""
 
 import numpy as np
 import pytest

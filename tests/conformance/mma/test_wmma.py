@@ -43,14 +43,14 @@ def is_sub_byte(form):
 
 
 def every_layout(form):
-    """Operands under a byte have only one."""
+    """The form in each layout that it allows. Operands under a byte have only one."""
     either = ["row", "col"]
     of_operands = [["row"], ["col"]] if is_sub_byte(form) else [either, either]
     return [replace(form, layouts=".".join(each)) for each in itertools.product(*of_operands, either, either)]
 
 
 def turned(form):
-    """With the other layout of each matrix, in SMEM, and with the default strides."""
+    """The form with the other layout of each matrix, in SMEM, and with the default strides."""
     return replace(form, layouts="col.row.col.row", space="shared", strided=False)
 
 

@@ -96,7 +96,10 @@ def _is_witnessed(form):
 
 
 def _grades(form, can_be_witnessed):
-    """For a test that is otherwise `provisional`. Hopper's pass counts, except where a target has other code."""
+    """The evidence marks of a form whose test is otherwise `provisional`.
+
+    Hopper's pass counts, except where a target runs other code.
+    """
     is_reordered = form.a in (*FP8, "u4", "s4") or (form.sparse == "sp" and form.a != "tf32")
     if form.a == "b1" or (form.sparse and is_reordered and not form.kind):
         return [provisional("Blackwell's code for this form is not Hopper's", when="mma_by_routine")]

@@ -21,7 +21,7 @@ _INDICES_IN_ANY_ORDER = [first | second << 2 for first, second in itertools.perm
 
 
 def drawn(form, rng, values, c_values, scale_values=None, warps=WARPS):
-    """From `values(type name)`, `c_values` and `scale_values`. Metadata takes every value that the form allows."""
+    """Operands drawn from `values(type name)`, `c_values` and `scale_values`, with every legal value of metadata."""
     tiles = warps * form.products
     x = Operands(
         a=rng.choice(values(form.a), (tiles, form.m, form.stored_k)).astype(DTYPES[form.a]),
@@ -38,7 +38,7 @@ def drawn(form, rng, values, c_values, scale_values=None, warps=WARPS):
 
 
 def exact(form, warps=WARPS, seed=0):
-    """Every partial sum is exact in C's and D's types, so the order of addition cannot matter."""
+    """Operands whose every partial sum is exact in C's and D's types, so the order of addition cannot matter."""
     rng = np.random.default_rng(seed)
     if form.a in INTEGERS:
         return drawn(form, rng, INTEGERS.get, rng.integers(-(2**30), 2**30, 4096), warps=warps)
@@ -89,7 +89,7 @@ def _dense(x):
 
 @np.errstate(invalid="ignore")
 def product(form, x):
-    """In float64. Infinities and NaN follow IEEE 754, term by term."""
+    """The result in float64. Infinities and NaN follow IEEE 754, term by term."""
     a, b = _dense(x)
     return (a[:, :, None] != b[:, None] if form.has("xor") else a[:, :, None] * b[:, None]).sum(axis=3, dtype=float64)
 
@@ -112,6 +112,6 @@ def magnitude(x):
 
 
 def rounding_bound(form, x):
-    """Each term may lose a last place of the largest partial sum. f64 loses half of one, and its reference the rest."""
+    """The error allowed: one ulp of the largest partial sum for each term. For f64, half of that is the reference's."""
     limits = ml_dtypes.finfo(DTYPES[form.d])
     return (form.stored_k + 1) * (float(limits.eps) * magnitude(x) + float(limits.smallest_subnormal))

@@ -64,7 +64,7 @@ class Form:
         return [replace(self, n=n) for n in sizes]
 
     def ptx(self):
-        """With the operands that `wgmma_program.cu` declares."""
+        """The instruction's PTX, with the operands that `wgmma_program.cu` declares."""
         opcode = f"wgmma.mma_async{'.sp' * self.sparse}.sync.aligned.m64n{self.n}k{self.k}"
         opcode += f"{'.satfinite' * self.saturate}.{self.types}{'.and.popc' * (self.a == 'b1')}"
         operands = [vector("d", self.registers), "a" if self.a_from == "shared" else vector("a", 4), "b"]
@@ -107,7 +107,7 @@ def inexact_operands(form, kind, seed=0):
 
 
 def siblings(form):
-    """Forms that share a compile with `form`: those of its kind of operand that differ least from the plainest."""
+    """The forms that share a compile with `form`: those with its kind of operand that are nearest the plain form."""
     kind = next(kind for kind in (WIDE, FP8, INT8, [B1]) if form.types in kind)
     sparsity = [True] if kind is WIDE else [False] if form.types == B1 else [False, True]
     table = [Form(*each) for each in itertools.product(kind, sparsity, ["shared", "registers"])]

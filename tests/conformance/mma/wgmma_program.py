@@ -53,7 +53,7 @@ def _metadata(form, x):
 
 
 def expected(forms, x):
-    """In float64."""
+    """The D that `run` must give, in float64."""
     total = x.c.astype(float)
     products = [x.product(i, i) for i in range(len(x.a))]
     for i, form in enumerate(forms):

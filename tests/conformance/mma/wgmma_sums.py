@@ -16,7 +16,7 @@ def _full_a(x):
 
 
 def measured_result(form, x):
-    """By the rule that Hopper has been seen to follow."""
+    """D by the rounding rule that Hopper has been measured to follow."""
     options = {"kept_bits": FP8_KEPT_BITS} if form.bits == 8 else {}
     return accumulate(_full_a(x), x.b[0], x.c, **options)
 

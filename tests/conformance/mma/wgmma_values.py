@@ -30,7 +30,7 @@ def exact(operands="f16", result="f32", *, n=64, steps=4, tiles=1):
 
 
 def wide(array):
-    """In float64, as the instruction reads an operand."""
+    """An operand in float64, as the instruction reads it."""
     with np.errstate(invalid="ignore"):
         return (truncate_to_tf32(array) if array.itemsize == 4 else array).astype(float64)
 
@@ -90,7 +90,7 @@ def _special(rng, shape, dtype):
 
 
 def rounding_bound(a, b, c):
-    """Each of the K + 1 terms may lose a last place of the largest partial sum, or be flushed if it is subnormal."""
+    """The error allowed: each of the K + 1 terms may lose an ulp of the largest partial sum, or flush if subnormal."""
     info, terms = ml_dtypes.finfo(c.dtype), a.shape[-1] + 1
     magnitude = product(np.abs(a), np.abs(b)) + np.abs(c.astype(float))
     return terms * (float(info.eps) * magnitude + float(info.smallest_normal))

@@ -1,4 +1,4 @@
-"""Runs wmma from memory to memory through `wmma.cu`, with other matrices for each of four warps."""
+"""Runs wmma from memory to memory through `wmma.cu`, with different matrices for each of four warps."""
 
 import re
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class Form:
         return {"a": (m, k), "b": (k, n)}.get(matrix, (m, n))
 
     def ptx(self):
-        """With the operands that `wmma.cu` declares."""
+        """The instruction's PTX, with the operands that `wmma.cu` declares."""
         return "; ".join([*map(self._move, "abc"), self._mma(), self._move("d")])
 
     def _fragment(self, matrix):

@@ -8,7 +8,7 @@ from blackwell_cts.every_sm import SmsDisagree
 
 
 class Repeated:
-    """A workload whose first result is held to the reference, and every later one to the first."""
+    """A workload whose first result is checked against the reference, and every later one against the first."""
 
     def __init__(self, workload):
         self.workload = workload

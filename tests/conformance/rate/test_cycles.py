@@ -1,4 +1,4 @@
-"""Like SMs take the same number of cycles for the same loop. No absolute speed is asserted."""
+"""All SMs of a GPU take the same number of cycles for the same loop. No absolute speed is asserted."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""From each SM's best time to the GPU's rate, and to the SMs that are out of step."""
+"""Turns each SM's best time into the GPU's rate, and finds the SMs that are slower or faster than the rest."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _MORE_LAUNCHES = 12  # while an SM seems out of step: another process may have i
 
 
 def measure(workload, record_rate, same_on_every_sm=True):
-    """Checks the result, records the whole GPU's rate and, if the device keeps time, holds each SM to the median.
+    """Checks the result, records the whole GPU's rate and, if the device keeps time, compares each SM with the median.
 
     Returns the SMs' clock in MHz, or None.
     """

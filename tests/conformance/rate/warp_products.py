@@ -15,7 +15,7 @@ from .workloads import Workload, new_timings
 
 OPERANDS = [
     *main_forms("f16", "bf16", "tf32", "f64", "s8", "sparse_bf16", "mxfp8", "mxfp4", "nvfp4", "sparse_nvfp4"),
-    # Where fp8 goes through fp16, the product does not depend on D, and the assembler may take it out of the loop.
+    # Where fp8 goes through fp16, the product does not depend on D, and ptxas may take it out of the loop.
     marked("e4m3", *marks_of(MAIN["e4m3"]), needs("mma_narrow")),
 ]
 

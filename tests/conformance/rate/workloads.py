@@ -32,7 +32,7 @@ class Workload:
     unit: str  # of its rate
 
     def rate(self, nanoseconds):
-        """The whole GPU's, from each SM's time."""
+        """The whole GPU's rate, from each SM's time."""
         return (self.work / nanoseconds).sum() * _PER_NANOSECOND[self.unit]
 
 

@@ -10,12 +10,12 @@ THREADS = 128
 
 
 def as_forms(statements):
-    """For a kernel's FORMS."""
+    """The statements as the value of a kernel's FORMS macro."""
     return " ".join(f'FORM("{statement}")' for statement in statements)
 
 
 def width(opcode):
-    """The bits of its type."""
+    """The width in bits of the opcode's type."""
     return int(opcode.rpartition(".")[2][1:])
 
 

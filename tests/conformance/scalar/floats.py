@@ -24,7 +24,7 @@ def edge_combinations(rng, dtypes, most=1000):
 
 
 def random_floats(rng, dtype, exponents):
-    """Of either sign, with exponents as near to these as the type has. Half have few digits, so that ties occur."""
+    """Floats of either sign, with exponents as near to these as the type has. Half have few digits, to cause ties."""
     limits = ml_dtypes.finfo(dtype)
     digits = np.minimum(rng.integers(2 * limits.nmant, size=exponents.shape), limits.nmant)
     significands = (1 + rng.integers(2**digits) / 2**digits) * rng.choice([-1, 1], exponents.shape)

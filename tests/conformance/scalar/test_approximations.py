@@ -36,7 +36,7 @@ FORMS = cases(
 
 
 def sample(dtype, count):
-    """A third each: any exponent; magnitudes from 2**-9 to 16; and the range in which ex2 is finite and not 0."""
+    """Arguments, a third each: of any exponent; from 2**-9 to 16 in size; and where ex2 is finite and not 0."""
     rng, limits = np.random.default_rng(0), ml_dtypes.finfo(dtype)
     lowest = limits.minexp - limits.nmant
     anywhere = random_floats(rng, dtype, np.resize(np.arange(lowest, limits.maxexp), count))

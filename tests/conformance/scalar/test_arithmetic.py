@@ -1,4 +1,4 @@
-"""add, sub, mul and fma on pairs of f32, and with 16-bit operands. Plain f32 holds the reference to a Hopper too."""
+"""add, sub, mul and fma on pairs of f32, and with 16-bit operands. Plain f32 lets a Hopper check the reference."""
 
 import numpy as np
 import pytest
@@ -19,7 +19,7 @@ HALVES = {"f16": float16, "bf16": bfloat16}
 
 
 def opcodes(operation, option, type):
-    """In each rounding mode and, but for fma, with none; with and without `option`."""
+    """The opcodes in each rounding mode and, except for fma, with none; each with and without `option`."""
     roundings = [".rn", ".rz", ".rm", ".rp", *[""] * (operation != "fma")]
     return [f"{operation}{rounding}{chosen}.{type}" for chosen in ("", option) for rounding in roundings]
 

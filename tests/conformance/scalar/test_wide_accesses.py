@@ -43,7 +43,7 @@ QUALIFIERS = {
 
 
 def with_each_qualifier(instruction):
-    """The types take turns. Then there are vectors with sinks."""
+    """Forms with each qualifier, in which the types take turns, and then vectors with sinks (`_`)."""
     name = instruction.partition(".")[0]
     opcodes = map(".".join, zip(itertools.repeat(name), QUALIFIERS[instruction], itertools.cycle(VECTORS)))
     with_sinks = [(f"{instruction}.{vector}", kept) for vector in VECTORS[:2] for kept in SINKS[vector[:2]]]
@@ -59,7 +59,7 @@ USUAL = {
 
 
 def elements(opcode, kept):
-    """Those that are no sink."""
+    """The indices of the vector's elements that are not a sink (`_`)."""
     return [index for index in range(256 // width(opcode)) if not kept or kept[index] == "r"]
 
 
@@ -110,7 +110,7 @@ def test_every_type_and_qualifier_moves_the_same_bytes_and_a_sink_moves_none(dev
 
 
 @spec("ptx", "data-movement-and-conversion-instructions-st")
-@needs_nvrtc("13.2")  # the assemblers of 13.0 and 13.1 crash on these
+@needs_nvrtc("13.2")  # ptxas 13.0 and 13.1 crash on these
 def test_cluster_scope_moves_the_same_bytes(device):
     opcodes = ["ld.acquire.cluster.global.v8.u32", "st.release.cluster.global.v8.u32"]
 

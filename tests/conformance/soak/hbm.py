@@ -14,7 +14,7 @@ _LEFT_FREE = 1 << 30
 
 
 def bytes_to_test(free, is_the_hosts):
-    """Nearly all that is free. But where the GPU shares the host's memory, taking that would starve the host."""
+    """How much memory to test: nearly all that is free, but less where the GPU shares the host's memory."""
     return min(free // 8, 4 << 30) if is_the_hosts else min(free * 9 // 10, free - _LEFT_FREE)
 
 

@@ -15,7 +15,7 @@ from ..tma.copies import unique_bytes
 
 pytestmark = [pytest.mark.sync, provisional()]
 
-# The ISA also gives red.async a .cluster scope here, which the assembler refuses.
+# The ISA also gives red.async a .cluster scope here, which ptxas refuses.
 QUALIFIERS = ["release.gpu.global", "release.sys.global", "mmio.release.sys.global", "release.gpu", "mmio.release.sys"]
 STORED_TYPES = [*(f"{kind}{bits}" for bits in (8, 16, 32, 64) for kind in "bus"), "f32", "f64"]
 STORES = [f"st.async.{start}.{type}" for start, type in zip(itertools.cycle(QUALIFIERS), STORED_TYPES)]

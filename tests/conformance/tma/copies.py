@@ -46,7 +46,7 @@ def im2col_wide(dtype, dims, at=None, *, lower=0, upper=0, halo=0, shift=0, **op
 
 
 def _copy(kind, dtype, dims, at, *, offset=0, im2col=(), pad=0, **given):
-    """Unless strides are given, each is the least that is legal, plus `pad` bytes."""
+    """Describe a copy. Unless strides are given, each is the least that is legal, plus `pad` bytes."""
     defaults = {"address": MARGIN, "strides": None, "element_strides": (1,) * len(dims)}
     fields = kind(dtype=dtype, dims=dims, **defaults | given)
     count, size = tma.unit(fields)

@@ -67,7 +67,7 @@ def load(device, copy, using=None, *trailing):
 
 
 def measuring_if_unsure(run, copy):
-    """`run(copy, **macros)` is a load. Where its byte count may be wrong, have it measure that, with room to spare."""
+    """Call the load `run(copy, **macros)`. If its byte count is in doubt, the kernel measures it, with spare SMEM."""
     fields, size = copy.map, copy.window.size
     if fields.interleave == "NONE" and not isinstance(fields, Im2colWide) and not fields.dtype.endswith("ALIGN16B"):
         return run(copy)
@@ -115,7 +115,7 @@ def assert_allowed(actual, is_allowed, usual, what):
 
 
 def assert_loaded(device, shared, copy):
-    """`shared` is the window after the load under one of the readings, which is returned."""
+    """Check that `shared` is what the load leaves under one of the ISA's readings, and return that reading."""
     __tracebackhide__ = True
     images = {reading: tma.load(copy, reading) for reading in _readings(device, copy)}
     reading = _assert_one_of(device, shared, images, "shared memory")

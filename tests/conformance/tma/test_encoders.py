@@ -38,7 +38,7 @@ def legal(encoder, rank=3, row=16, **changes):
 
 
 def accepts(device, fields):
-    """Only CUDA_ERROR_INVALID_VALUE is a refusal; any other error fails the case."""
+    """Whether the encoder takes the map. Only CUDA_ERROR_INVALID_VALUE is a refusal; any other error fails the case."""
     try:
         encode(device, fields, device.empty(1024, np.uint8))
     except TensorMapError:

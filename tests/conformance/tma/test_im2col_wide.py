@@ -19,7 +19,7 @@ MODES = cases(mode=["W", marked("W128", needs("tma_im2col_w128"))])
 
 
 def wide(dims, at, mode="W", swizzle="64B", **options):
-    """Each pixel is a whole row of the swizzle. Mode W takes 24 of them."""
+    """A copy in which each pixel is a whole row of the swizzle. Mode W takes 24 pixels."""
     return im2col_wide("UINT16", dims, at, channels=dims[0], pixels=24, mode=mode, swizzle=swizzle, **options)
 
 

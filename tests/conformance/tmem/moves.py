@@ -48,13 +48,13 @@ def source(swizzle="NONE", start=0):
 
 
 def inputs(blocks, columns=32):
-    """Each CTA's SMEM and cells."""
+    """The initial SMEM and TMEM of each CTA."""
     images = random_words(blocks, IMAGE_BYTES // 4).view(uint8)
     return images, np.stack([position_coded(columns), ~position_coded(columns)][:blocks])
 
 
 def run(device, moves, images, cells):
-    """Each CTA's cells afterwards. Two CTAs make a pair."""
+    """Each CTA's TMEM after the moves. Two CTAs run as a 2-CTA pair."""
     blocks, _, columns = cells.shape
     encoded, after = device.array(np.array([move.encode() for move in moves], _MOVE)), device.array(cells)
     count, chunks, columns = uint32.type([len(moves), IMAGE_BYTES // 16, columns])

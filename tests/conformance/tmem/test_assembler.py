@@ -1,4 +1,4 @@
-"""A mask that an optimising assembler once got wrong for sm_100a (PyTorch issue 190973)."""
+"""A mask that an optimising ptxas once got wrong for sm_100a (PyTorch issue 190973)."""
 
 import numpy as np
 import pytest

@@ -153,7 +153,7 @@ def test_the_report_names_the_outlier_and_puts_its_node_first(compare):
     assert document["devices"][-1]["identity"]["serial"] == "165"
 
     page = Page(Path("out"), "compare.html")
-    assert "OUTLIER 1 of 6 GPUs in question" in page.words
+    assert "OUTLIER 1 of 6 GPUs flagged" in page.words
     tones = [span["class"] for span in page.all("span") if span.get("class", "").startswith("cell")]
     assert tones == ["cell good", "cell bad", *["cell good"] * 4]
     assert {bar["title"]: bar["class"] for bar in page.all("i")} == {"5 GPUs at 100%": "good", "1 GPU at 75%": "bad"}

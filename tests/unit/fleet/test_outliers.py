@@ -188,7 +188,7 @@ def test_four_nights_of_one_node_are_the_same_eight_gpus(compare):
 
     document = json.loads(Path("out/compare.json").read_text())
     assert (document["device_count"], document["rates"][0]["gpus"]) == (8, 8)
-    assert "7 of 8 GPUs in question" in Path("out/compare.html").read_text()
+    assert "7 of 8 GPUs flagged" in Path("out/compare.html").read_text()
 
 
 @pytest.mark.parametrize("change", [{"exact": OTHER_BITS}, {"rates": {"mma": 50}}])

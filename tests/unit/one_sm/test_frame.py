@@ -186,14 +186,14 @@ def test_stalled_clusters_of_16_are_told_from_a_kernel_that_always_stalls(stuck_
 
 
 def test_one_wrong_result_that_names_an_sm_and_its_whole_copy_is_one_strike():
-    assert OddSms("", {frozenset([0]), frozenset([0, 1])}).strikes == [frozenset([0])]
+    assert OddSms("", {frozenset([0]), frozenset([0, 1])}).odd_sm_groups == [frozenset([0])]
 
 
-@pytest.mark.parametrize(("odd_sms", "strikes"), [([5], [frozenset([5])] * 4), (range(4), [])])
-def test_where_every_result_is_wrong_only_a_majority_singles_out_an_sm(model, odd_sms, strikes):
+@pytest.mark.parametrize(("odd_sms", "groups"), [([5], [frozenset([5])] * 4), (range(4), [])])
+def test_where_every_result_is_wrong_only_a_majority_singles_out_an_sm(model, odd_sms, groups):
     def reject(outputs):
         raise AssertionError("wrong")
 
     disagreement = Addition(model, odd_sms).disagreement()
     disagreement.judge(reject)
-    assert disagreement.strikes == strikes
+    assert disagreement.odd_sm_groups == groups

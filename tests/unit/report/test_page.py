@@ -65,7 +65,7 @@ def test_failing_gpus_are_counted_and_come_first_beside_how_their_like_fared(tmp
     page = Page(save(tmp_path, *devices, results(gpu("GPU-h", ordinal=4, target="sm_90a")), results(MODEL)))
     assert "FAIL 1 of 5 GPUs failed" in page.words
     assert page.words.index("GPU-2") < page.words.index("GPU-0")
-    assert "passed on 3 of 3 like GPUs" in page.words
+    assert "passed on 3 of 3 identical GPUs" in page.words
     assert "gpu:2: serial 165, PCI 0000:1b:00.0, module 3, VBIOS 97.00" in page.words
 
 

@@ -1,4 +1,4 @@
-"""Calls of the driver that raise, and those that need no context."""
+"""A wrapper that turns the CUDA driver's errors into exceptions, and the queries that need no context."""
 
 import re
 import uuid
@@ -14,7 +14,7 @@ _OLDEST_CUDA = 13000
 
 
 def call(function: str, *arguments: object) -> Any:
-    """What the function returns beside its status: nothing, one value or a list."""
+    """Call the driver, and return what it gives beside its status: nothing, one value or a list."""
     status, *values = getattr(cu, function)(*arguments)
     if status:
         raise DriverError(function, status.name, int(status))

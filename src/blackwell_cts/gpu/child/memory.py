@@ -41,7 +41,7 @@ class Allocations:
         return int(address)
 
     def allocate_pinned(self, size: int) -> int:
-        """The device has the same address for it as the host."""
+        """Allocate pinned host memory, which has the same address on the device."""
         address = host_memory(size)
         self._undo.callback(call, "cuMemFreeHost", address)
         self._undo.callback(call, "cuCtxSynchronize")
@@ -78,7 +78,7 @@ class Allocations:
 
 
 class Guards:
-    """A kernel checks them, so that a launch costs one wait however many buffers there are."""
+    """The guard bytes round all buffers. A kernel checks them, so a launch costs one wait however many there are."""
 
     def __init__(self, check_guards: Any) -> None:
         self._kernel = check_guards

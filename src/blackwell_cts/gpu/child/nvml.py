@@ -25,7 +25,7 @@ _THROTTLE_REASONS = {
 _DIE_SENSOR, _SM_CLOCK, _MEMORY_CLOCK = 0, 1, 2  # their names differ between releases of cuda-bindings
 _MOST_EVENTS = 1000  # in one answer, so that a storm of Xids cannot hold it up
 
-# The values of nvmlReturn_t which say only that the answer is not to be had here.
+# The values of nvmlReturn_t which say only that the answer is not available here.
 _NOT_AVAILABLE = {
     "NOT_SUPPORTED",
     "NO_PERMISSION",
@@ -140,7 +140,7 @@ class Monitor:
         return codes, self._events is not None and bool(self._try(collect))
 
     def was_shared(self) -> bool | None:
-        """Whether this look at the GPU's processes, or an earlier one, has shown another's."""
+        """Whether another process has been seen on the GPU, now or earlier. None means unknown."""
 
         def pids() -> set[int]:
             return {int(process.pid) for process in nvml.device_get_compute_running_processes_v3(self._gpu)}
@@ -159,7 +159,7 @@ class Monitor:
         return None
 
     def _try(self, query: Callable[..., Any], *arguments: object) -> Any:
-        """Ask what the verdict can do without. Only an error that describes the GPU is kept."""
+        """Make a query that the verdict does not need. Its error is kept only if it describes the GPU."""
         return self._ask(query, *arguments, is_needed=False)
 
 

@@ -21,7 +21,7 @@ _REFUSED_LAUNCHES = {
 
 
 class _StuckWait(ctypes.Structure):
-    """As in mbarrier.cuh."""
+    """The record of an mbarrier wait that timed out, laid out as in mbarrier.cuh."""
 
     _fields_ = (("wait", ctypes.c_uint32 * 8), ("is_stuck", ctypes.c_uint8 * 1024))
 
@@ -50,7 +50,7 @@ class Server:
         self._guards.queue_check()
         self.flush()
         if self._guards.first_damaged() != scratch + 5:
-            raise KernelFault("wrong-result", "it did not find the byte that had been changed for it")
+            raise KernelFault("wrong-result", "the guard check missed a byte that was changed on purpose")
         self._guards.clear()
 
     def flush(self) -> None:
@@ -95,7 +95,7 @@ class Server:
         self._allocations.free()
 
     def read(self, address: int, size: int) -> bytes | bytearray:
-        """The CPU itself reads and writes pinned memory, as a program that uses it would."""
+        """Read a buffer. The CPU itself reads and writes pinned memory, as a real program would."""
         if not self._allocations.is_pinned(address):
             data = memory.read(address, size)  # which waits too
             self._sources.clear()
@@ -195,7 +195,7 @@ def _too_large(refusal: str) -> ClusterTooLarge:
 
 
 def _load_module(image: bytes) -> Any:
-    """`image` is a cubin, or PTX for the driver to compile."""
+    """Load `image`, which is a cubin, or PTX for the driver to compile."""
     log = bytearray(8192)
     options = [cu.CUjit_option.CU_JIT_ERROR_LOG_BUFFER, cu.CUjit_option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
     try:
@@ -204,11 +204,11 @@ def _load_module(image: bytes) -> Any:
         if error.name != "CUDA_ERROR_INVALID_PTX":
             raise
         said = log.partition(b"\0")[0].decode(errors="replace")
-        raise CompileError(f"the driver's compiler refused PTX that NVRTC's assembler took:\n{said}") from None
+        raise CompileError(f"the driver's compiler refused PTX that NVRTC's ptxas accepted:\n{said}") from None
 
 
 def _variable(module: Any, name: str) -> tuple[int, int] | None:
-    """Its address and size."""
+    """The address and size of a module's global variable, or None if it has none of that name."""
     try:
         address, size = call("cuModuleGetGlobal", module, name.encode())
     except DriverError as error:

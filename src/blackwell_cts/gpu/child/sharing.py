@@ -10,11 +10,11 @@ _HOST_PID_NAMESPACE = "pid:[4026531836]"  # Linux's PROC_PID_INIT_INO
 
 
 class Sharing:
-    """Tells the GPU's processes from those of our run, which are `root` and its descendants.
+    """Tells other processes on the GPU from those of our run, which are `root` and its descendants.
 
-    A process counts once two looks in a row have listed it. The GPU is shared if it has more than we have with CUDA
-    loaded. On the host, a process's id also says whose it is. In a container, NVML may give the host's ids or hide
-    processes, so there the GPU is never known to be ours alone.
+    A process counts once NVML has listed it twice in a row. The GPU is shared if it has more processes than our run has
+    with libcuda loaded. On the host, a process's id also says whose it is. In a container, NVML may give the host's ids
+    or hide processes, so there the GPU is never known to be ours alone.
     """
 
     def __init__(self, root: int) -> None:
@@ -40,7 +40,7 @@ class Sharing:
         return bool(listed - self._own)
 
     def _find_own(self) -> None:
-        """A process stays ours when its parent dies, since its context may take seconds to go."""
+        """Add new descendants. A process stays ours when its parent dies, as its context may take seconds to go."""
         parents = {}
         for stat in Path("/proc").glob("[0-9]*/stat"):
             with contextlib.suppress(OSError, IndexError):

@@ -14,7 +14,7 @@ _COMPARISON = "(eq|ne|lt|le|gt|ge)u?"
 
 
 def _holds(op: Opcode, a: Array, b: Array) -> Array:
-    """Of each element. With a NaN, an ordered comparison is false, and an unordered one such as `ltu` is true."""
+    """Whether the comparison holds for each element. With a NaN, only an unordered one such as `ltu` does."""
     read = op.floats if "f" in op.type else op.integers
     x, y = read(a), read(b)
     comparison = op.modifiers[0]

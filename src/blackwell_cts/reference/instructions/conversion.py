@@ -22,7 +22,7 @@ def _cvt(op: Opcode, *sources: Array) -> Exact:
     is_open = np.zeros(codes.shape, bool)
     if op.type in ("e2m3x2", "e3m2x2"):  # the two bits above each element must be 0
         is_open = codes >> 6 != 0
-    if "rna" in op:  # the assembler uses integer arithmetic, which turns some NaNs into numbers
+    if "rna" in op:  # ptxas uses integer arithmetic, which turns some NaNs into numbers
         is_open = np.isnan(op.floats(sources[0]))
     if "relu" in op:  # the ISA does not say whether -0 counts as negative
         values = decode(codes, element(op.type))
@@ -37,7 +37,7 @@ def _cvt_integer(op: Opcode, a: Array) -> Exact:
 
 
 def _cvt_rounded_f32(op: Opcode, a: Array) -> Exact:
-    """A product with one is rounded just as a conversion is."""
+    """Computed as a multiplication by one, which rounds just as the conversion does."""
     values = op.floats(a)
     return of_floats(rounded(f"mul.{op.modifiers[0]}.f32", values, np.ones_like(values)).values, "f32")
 

@@ -1,4 +1,4 @@
-"""Runs statements on named registers, and follows what the ISA leaves open from each to the next."""
+"""Runs statements on named registers, and tracks which results the ISA leaves undefined."""
 
 import functools
 import re

@@ -33,5 +33,5 @@ class Opcode:
         return packing.floats(bits, self.type)
 
     def wrapped(self, integers: Array) -> Exact:
-        """A result of the opcode's type."""
+        """The integers as a result of the opcode's type, wrapped round if they do not fit."""
         return Exact(packing.pack(integers, self.type))
