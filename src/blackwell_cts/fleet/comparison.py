@@ -1,4 +1,4 @@
-"""From paths to a conclusion: what differs between the reports, and the exit code."""
+"""Compares the reports at some paths, and concludes with a verdict and an exit code."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -11,7 +11,7 @@ _FEWEST_STEPS = 8
 
 
 class ChildStopped(Exception):
-    """Something on the host has stopped the child, and not let it go on."""
+    """Something on the host has stopped the child, and has not resumed it."""
 
 
 class Channel(socket.socket):

@@ -123,5 +123,5 @@ def shift_down(cells: Array, column: int) -> Array:
 
 
 def march_reads(background: Array) -> Array:
-    """What each of March C-'s five reading passes finds in a sound memory."""
+    """What each of March C-'s five reading passes finds in a fault-free memory."""
     return np.stack([background, ~background, background, ~background, background])

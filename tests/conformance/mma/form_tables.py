@@ -1,4 +1,4 @@
-"""For kernels that hold a table of instructions, and pick one at run time."""
+"""Helpers for kernels that hold a table of instructions, and pick one at run time."""
 
 
 def form_list(instructions):

@@ -140,7 +140,7 @@ def test_an_overflow_is_infinite_or_the_largest_number(device, observe, kind, d)
     {"kind": "nvfp4", "a": "e2m1", "d": "f32"},
 )
 def test_infinities_and_nan_spread_as_in_ieee_754(device, observe, kind, a, d):
-    """They meet zeros, finite numbers and each other, and reach only their own rows and columns."""
+    """Infinities and NaNs meet zeros, finite numbers and each other, and reach only their own rows and columns."""
     program = one_instruction(kind, a=a, d=d)
     x, rng = exact_operands(program), np.random.default_rng(0)
     for matrix in (x.c,) if a == "e2m1" else (x.a, x.b, x.c):

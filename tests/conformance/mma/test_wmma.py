@@ -74,7 +74,7 @@ def graded(forms):
 
 
 def exact_operands(form):
-    """Any integers or bits. Floats are small integers, whose every partial sum even fp16 holds."""
+    """Operands whose sums are exact: any integers or bits, or floats that are whole and small enough for fp16."""
     rng = np.random.default_rng(0)
 
     def draw(matrix):

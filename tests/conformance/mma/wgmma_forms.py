@@ -83,7 +83,7 @@ def random_metadata(form, slices, seed=0):
 
 
 def exact_operands(form, slices=2, limit=3):
-    """Any integers or bits. Floats are whole numbers up to `limit`, so that a sum of few enough is exact."""
+    """Operands whose sums are exact if short enough: any integers or bits, or whole floats up to `limit`."""
     rng = np.random.default_rng(0)
 
     def values(name):

@@ -44,7 +44,7 @@ def run(device, forms, x, *, table=None, layouts=(PLAIN, PLAIN), accumulate=True
 
 
 def _metadata(form, x):
-    """(slice, thread) words. The threads that the selector leaves out hold other valid indices."""
+    """The metadata words, as (slice, thread). The threads that the selector leaves out hold other valid indices."""
     if x.metadata is None:
         return np.zeros((len(x.a), 128), uint32)
     words = np.array([wgmma.metadata_words(indices.astype(uint8)) for indices in x.metadata])

@@ -39,7 +39,7 @@ HOPPER_REDUCTIONS = _pairs({("add",): "FLOAT64 FLOAT32_FTZ TFLOAT32 TFLOAT32_FTZ
 
 
 def ptx_operation(operation, dtype):
-    """As cp.reduce.async.bulk spells it, such as "add.noftz.f16"."""
+    """The operation as cp.reduce.async.bulk spells it, such as "add.noftz.f16"."""
     kind, width = "b" if operation in _BITWISE else _PTX_TYPES[dtype[:-2]], dtype[-2:]
     return f"{operation}{'.noftz' if (operation, width) == ('add', '16') else ''}.{kind}{width}"
 

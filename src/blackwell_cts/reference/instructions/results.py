@@ -20,7 +20,7 @@ class Exact:
     is_specified: Array | np.bool = np.True_  # for each thread
 
     def canonical(self, bits: Array) -> Array:
-        """These bits of the register, with one choice made wherever `type` leaves several."""
+        """The given bits, with one fixed choice wherever `type` allows several, as for a NaN."""
         if self.type == "tf32":
             return one_nan(bits >> TF32_DROPPED_BITS, "tf32") << TF32_DROPPED_BITS
         return pack(one_nan(unpack(bits, self.type), element(self.type)), self.type)
