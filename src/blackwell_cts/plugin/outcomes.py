@@ -124,7 +124,7 @@ def _sm_record(log: SmLog, error: BaseException | None) -> SmRecord | None:
     if isinstance(error, OddSms):
         suspects, singled_out = error.suspects, True
     elif isinstance(error, KernelFault) and log.faulted:
-        suspects, singled_out = log.faulted_teams, log.fault_is_local
+        suspects, singled_out = log.faulted_groups, log.fault_is_local
     elif isinstance(error, AssertionError):
         suspects = [log.reached]
     failed = sorted(map(to_ranges, suspects))
@@ -214,11 +214,11 @@ def failed(item: pytest.Item, error: BaseException, *, is_teardown: bool = False
 
 def attempt(error: BaseException, log: CaseLog, record: compare.Record, sms: SmLog) -> Attempt:
     if isinstance(error, OddSms):
-        return Attempt("SMs disagree", sorted(map(to_ranges, error.strikes)))
+        return Attempt("SMs disagree", sorted(map(to_ranges, error.odd_sm_groups)))
     if isinstance(error, KernelFault):
         result = error.kind if log.soak_seconds else f"{error.kind} in launch {sms.launches}"  # the clock orders a soak
         if sms.fault_is_local:
-            return Attempt(result, sorted(map(to_ranges, sms.faulted_teams)))
+            return Attempt(result, sorted(map(to_ranges, sms.faulted_groups)))
         return Attempt(result, [] if sms.fault_is_partial else None)
     said = "" if isinstance(error, compare.Mismatch) else str(error).partition("\n")[0][:_LONGEST_RESULT]
     return Attempt(" ".join(filter(None, [type(error).__name__, record.digest, said])))

@@ -49,7 +49,7 @@ def _find_the_right_result(item: pytest.Item, disagreement: SmsDisagree) -> None
 
     def check(outputs: list[Array]) -> None:
         log.device.release()
-        with sm_log.recording(SmLog(stand_in=(log.sms.launches, outputs))):
+        with sm_log.recording(SmLog(substitute_outputs=(log.sms.launches, outputs))):
             try:
                 item.runtest()
             except pytest.fail.Exception as failure:

@@ -125,10 +125,9 @@ class FindingLog:
         parts = [first.message, *map(str, others)]
         if hidden := len(findings) - len(parts):
             parts.append(f"The fault's `findings` has {hidden} more, of which {len(findings) - len(faults)} only warn.")
-        fault = KernelFault(first.kind, "\n".join(parts), self._sms, findings)
-        if self._stop and self._stop.sms == fault.sms:
-            fault.copies = self._stop.copies
-        return fault
+        if self._stop and set(self._stop.sms) == self._sms:
+            return self._stop.restated(first.kind, "\n".join(parts), findings)
+        return KernelFault(first.kind, "\n".join(parts), self._sms, findings)
 
     def warning_of_lowering(self) -> KernelWarning | None:
         """One line for all the warnings that the kernel's author cannot mend."""
