@@ -210,7 +210,7 @@ class Item:
     path, name, nodeid = paths.CONFORMANCE / "tma/test_x.py", "test_y[gpu:0-n=0]", "test_y"
 
     def __init__(self, marks):
-        self.callspec, self.marks = self, [mark.mark for mark in marks]
+        self.callspec, self.params, self.marks = self, {}, [mark.mark for mark in marks]
 
     def iter_markers(self):
         return self.marks
