@@ -11,10 +11,10 @@ def pytest_runtest_call(item):
     if not traits or not traits.in_suite or traits.device.is_hardware:
         return (yield)
 
-    from unit.grades import claims, trace  # late, because a run on a GPU has no need of the model
-    from unit.ledger import executed
+    from tools.grades import claims, trace  # late, because a run on a GPU has no need of the model
+    from tools.ledger import executed
 
-    with trace.tracing() as traced:
+    with trace.tracing(item.funcargs["device"]) as traced:
         result = yield
     claims.check(item, traits, traced.graded)
     executed.check(item, traced.ledger)

@@ -6,8 +6,9 @@ from blackwell_cts.paths import SUITE_ROOT
 
 
 def test_the_coverage_page_is_current():
-    command = [sys.executable, SUITE_ROOT / "docs/write_coverage.py", "--check"]
-    result = subprocess.run(
-        command, env=os.environ | {"PYTHONPATH": str(SUITE_ROOT / "src")}, capture_output=True, text=True
-    )
+    command = [sys.executable, "-m", "tools.coverage_page", "--check"]
+    environment = os.environ | {"PYTHONPATH": str(SUITE_ROOT / "src")}
+
+    result = subprocess.run(command, cwd=SUITE_ROOT, env=environment, capture_output=True, text=True)
+
     assert result.returncode == 0, result.stderr

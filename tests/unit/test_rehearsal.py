@@ -1,4 +1,4 @@
-"""Samples of the two whole-suite exercises, `rehearsal.py` and `dropped.py`."""
+"""Samples of the two whole-suite exercises, `tools.rehearsal` and `tools.dropped`."""
 
 import json
 
@@ -8,8 +8,8 @@ from .checkout import run_pytest
 from .one_sm.catching import WRONG_RESULTS
 
 
-def run(tmp_path, *options):
-    ended = run_pytest("-q", f"--report={tmp_path}", *options)
+def run(tmp_path, *options, through="pytest"):
+    ended = run_pytest("-q", f"--report={tmp_path}", *options, through=through)
     return ended.stdout + ended.stderr, json.loads((tmp_path / "report.json").read_text())
 
 
@@ -17,7 +17,7 @@ def test_the_model_passes_as_a_gpu_of_148_sms(tmp_path):
     cases = "test_repeated_shifts or test_ex2 or test_hbm or (same_results and tmem)"
     files = [f"tests/conformance/{name}" for name in ("tmem/test_shift.py", "rate", "soak", "screen")]
 
-    output, report = run(tmp_path, "-p", "unit.rehearsal", "--soak=0.1s", "--require=sm_100a", "-k", cases, *files)
+    output, report = run(tmp_path, "--soak=0.1s", "--require=sm_100a", "-k", cases, *files, through="tools.rehearsal")
 
     assert report["verdict"]["word"] == "PASS", output
     assert report["devices"][0]["sm_count"] == 148
@@ -27,7 +27,7 @@ def test_the_model_passes_as_a_gpu_of_148_sms(tmp_path):
 def test_a_kernel_that_is_wrong_on_every_sm_blames_no_gpu(tmp_path, defect):
     test = WRONG_RESULTS[defect].node_on("gpu:0")
 
-    output, report = run(tmp_path, "-p", "unit.rehearsal", f"--wrong-everywhere={defect}", "--tb=no", test)
+    output, report = run(tmp_path, f"--wrong-everywhere={defect}", "--tb=no", test, through="tools.rehearsal")
 
     assert [report["verdict"][key] for key in ("word", "cause", "action")] == ["INCONCLUSIVE", "suite", "report"], (
         output
@@ -38,7 +38,7 @@ def test_a_kernel_that_is_wrong_on_every_sm_blames_no_gpu(tmp_path, defect):
 def test_no_arithmetic_case_passes_without_its_mma(tmp_path):
     options = ["--device=model", "--tb=no", "-k", "subnormal or zeros", "tests/conformance/mma/test_arithmetic.py"]
 
-    output, report = run(tmp_path, "-p", "unit.dropped", *options)
+    output, report = run(tmp_path, *options, through="tools.dropped")
 
     (device,) = report["devices"]
     assert set(device["totals"]) == {"failed"}, output

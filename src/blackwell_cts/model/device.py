@@ -16,6 +16,7 @@ from blackwell_cts.device.signature import Launch
 from blackwell_cts.model import instructions  # noqa: F401  (registers the decoders)
 from blackwell_cts.model.checks.log import FindingLog
 from blackwell_cts.model.decode.module import LoadedModule
+from blackwell_cts.model.decode.observer import Observer
 from blackwell_cts.model.machine.addresses import WINDOWS
 from blackwell_cts.model.machine.arguments import Arguments
 from blackwell_cts.model.machine.block import Sm
@@ -38,6 +39,7 @@ class ModelDevice(Device):
             raise ValueError(f"sm_count={sm_count!r} must be an integer of at least 1")
         super().__init__(DeviceInfo(f"model:{target}", target, False, "CPU model", sm_count), _TIMEOUT)
         self.shuffle: random.Random | None = None  # set it to interleave warps at random
+        self.observer: Observer | None = None  # set it to see what is executed
         self._sms = [Sm(index) for index in range(sm_count)]
         self._memory = GlobalMemory()
         self._to_release: list[Memory] = []  # buffers, and the variables of modules that are gone
@@ -87,7 +89,7 @@ class ModelDevice(Device):
     def _launch(self, kernel: Kernel, launch: Launch, primary: Primary | None = None) -> float:
         findings = FindingLog(self.strict, self.allow, kernel.language)
         with collecting_rarely():
-            self._loaded(kernel.module).program(kernel.signature.name)  # decoding is not timed
+            self._loaded(kernel.module).program(kernel.signature.name, self.observer)  # decoding is not timed
             started, deadline = time.monotonic(), time.thread_time() + launch.timeout
             for _ in range(launch.repeat):
                 before = self._run(primary.kernel, primary.launch, findings, deadline) if primary else None
@@ -103,7 +105,7 @@ class ModelDevice(Device):
         self, kernel: Kernel, launch: Launch, findings: FindingLog, deadline: float, primary: Grid | None = None
     ) -> Grid:
         module = self._loaded(kernel.module)
-        program = module.program(kernel.signature.name)
+        program = module.program(kernel.signature.name, self.observer)
         parameters = Memory.new("param", WINDOWS["param"], program.parameter_size)
         for offset, argument in zip(program.parameter_offsets, launch.arguments, strict=True):
             parameters.data[offset : offset + len(argument)] = np.frombuffer(argument, np.uint8)
@@ -113,6 +115,8 @@ class ModelDevice(Device):
         grid = Grid(
             program, launch, self._sms, self._memory, module.constants, parameters, arguments, findings, self.shuffle
         )
+        if self.observer:
+            grid.notice = self.observer.notice
         if primary:
             grid.follow(primary)
         grid.run(deadline)

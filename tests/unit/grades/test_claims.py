@@ -10,7 +10,7 @@ import pytest
 
 from blackwell_cts.descriptors import SharedDescriptor
 from blackwell_cts.marks import Marked
-from blackwell_cts.model.tensor_core.instruction_descriptor import Form
+from blackwell_cts.model.tensor_core.instruction_descriptor import Form, decode
 from blackwell_cts.model.tensor_core.mma import Arguments
 from blackwell_cts.paths import SUITE_ROOT
 from blackwell_cts.plugin.traits import witnesses_of
@@ -18,8 +18,7 @@ from conformance.compilers.witnesses import NAMES
 from conformance.measurements import FORMS_SHOWN
 from conformance.mma import test_combinations
 from conformance.mma.program import InTmem
-
-from . import claims, forms, witnessed
+from tools.grades import claims, forms, witnessed
 
 WRONG_CLAIMS = {
     # The file, its text, what is put in its place, a case, and what the failure says.
@@ -55,10 +54,10 @@ WRONG_CLAIMS = {
 
 
 def run_edited(folder, edits, *arguments):
-    for part in ("tests/conformance", "tests/unit/grades", "tests/unit/ledger"):
+    for part in ("tests/conformance", "tools"):
         shutil.copytree(SUITE_ROOT / part, folder / part)
     shutil.copytree(SUITE_ROOT / "src", folder / "src")
-    for part in ("conftest.py", "pyproject.toml", "tests/conftest.py", "tests/unit/__init__.py"):
+    for part in ("conftest.py", "pyproject.toml", "tests/conftest.py"):
         shutil.copy(SUITE_ROOT / part, folder / part)
     (folder / "kernels").symlink_to(SUITE_ROOT / "kernels")
     for file, old, new in edits:
@@ -122,7 +121,8 @@ def forms_of(program):
     )
     form = Form(shape.kind, shape.cta_group, shape.sparse, shape.ws, scales, in_tmem, shifts_a=False)
     warp = SimpleNamespace(instruction=SimpleNamespace(opcode=opcode))
-    return set(forms.of_mma(warp, 0, form, Arguments(0, a, b, int(shape.encode()), accumulates=1)))
+    arguments = Arguments(0, a, b, int(shape.encode()), accumulates=1)
+    return set(forms.of_mma(warp, decode(form, arguments.descriptor), arguments))
 
 
 def test_a_combination_is_a_witness_exactly_when_all_its_features_are():

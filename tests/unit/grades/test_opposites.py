@@ -6,9 +6,9 @@ import pytest
 
 from blackwell_cts.paths import CONFORMANCE
 from conformance import conjectures
+from tools.grades.opposites import OPPOSITES, WIDER
 
 from ..checkout import run_pytest
-from .opposites import OPPOSITES, WIDER
 
 # A test or a case that each opposite changes. The whole tests also hold cases of firmer grades.
 CHANGED = {
@@ -57,9 +57,9 @@ def test_every_conjecture_has_an_opposite():
 def passing_gpu(folder, target, cases, option):
     """The report's one device, after a run that must pass."""
     node_ids = [f"tests/conformance/{case.replace('[', '[gpu:0-')}" for case in cases]
-    plugins = ["-p", "unit.rehearsal", "-p", "unit.grades.opposites", option, "--allow-faults"]
+    options = [option, "--allow-faults", f"--pose-as={target}", f"--report={folder}"]
 
-    run = run_pytest(*plugins, f"--pose-as={target}", f"--report={folder}", *node_ids)
+    run = run_pytest(*options, *node_ids, through="tools.grades.opposites")
 
     assert run.returncode == 0, run.stdout + run.stderr
     report = json.loads((folder / "report.json").read_text())

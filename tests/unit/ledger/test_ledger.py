@@ -4,11 +4,11 @@ import pytest
 
 from blackwell_cts.arch import TARGETS
 from conformance.compiler_versions import needs_nvrtc
+from tools.ledger import account, assembled, executed
+from tools.ledger.entry import NO_EFFECT, SEVERAL_GPUS
+from tools.ledger.instructions import ENTRIES, forms_of
 
 from ..checkout import run_pytest
-from . import account, assembled, executed
-from .entry import NO_EFFECT, SEVERAL_GPUS
-from .instructions import ENTRIES, forms_of
 
 
 def unexplained(target):

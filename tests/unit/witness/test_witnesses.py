@@ -1,4 +1,4 @@
-"""The witnesses themselves run as the `compilers` family. `generate` remakes them from `sources`."""
+"""The witnesses themselves run as the `compilers` family. `tools/witness` makes them."""
 
 import pytest
 

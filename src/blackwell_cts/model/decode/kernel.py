@@ -6,6 +6,7 @@ from blackwell_cts.errors import UnsupportedInstruction
 from blackwell_cts.model.decode.batches import mark_runs_of_copies, mark_stretches
 from blackwell_cts.model.decode.data_flow import DataFlow, flow_of
 from blackwell_cts.model.decode.inlining import FlatKernel
+from blackwell_cts.model.decode.observer import Observer, observed
 from blackwell_cts.model.decode.op import DECODERS, Op
 from blackwell_cts.model.decode.source import Origin, Sources
 from blackwell_cts.model.machine import wgmma_registers
@@ -13,13 +14,17 @@ from blackwell_cts.model.machine.program import Instruction, Program, Step
 from blackwell_cts.model.machine.warp import Warp
 
 
-def decode_kernel(kernel: FlatKernel, sources: Sources, registers_at_entry: int | None) -> Program:
+def decode_kernel(
+    kernel: FlatKernel, sources: Sources, registers_at_entry: int | None, observer: Observer | None
+) -> Program:
     ops: list[Op] = []
     flow = DataFlow(ops)
     ops += [Op(it.opcode, _family(it.opcode), it.operands, frame, flow) for it, frame in kernel.statements]
     code = [_decode(index, ops[index], Origin(sources, it)) for index, (it, _) in enumerate(kernel.statements)]
     watched = flow.reaching_wgmma()
     for op, instruction in zip(ops, code, strict=True):
+        if observer:
+            instruction.step = observed(instruction.step, op, observer)
         if written := watched and sorted(watched.intersection(op.written)):
             instruction.step = wgmma_registers.watched(instruction.step, written, op.copied)
     mark_runs_of_copies(ops, code)

@@ -7,6 +7,7 @@ from blackwell_cts.errors import UnsupportedInstruction
 from blackwell_cts.model.decode.inlining import FlatKernel
 from blackwell_cts.model.decode.kernel import decode_kernel
 from blackwell_cts.model.decode.layout import Layout, Places
+from blackwell_cts.model.decode.observer import Observer
 from blackwell_cts.model.decode.registers import constant
 from blackwell_cts.model.decode.source import Sources
 from blackwell_cts.model.machine.addresses import WINDOWS
@@ -22,7 +23,7 @@ class LoadedModule:
     def __init__(self, module: Module, global_memory: GlobalMemory) -> None:
         self._ptx, self._source, self._target = parse(module.ptx), module.source, module.device.target
         self._binary, self._signatures, self._is_cuda = module.binary, module.signatures, bool(module.instantiate)
-        self._programs: dict[str, Program] = {}
+        self._programs: dict[tuple[str, Observer | None], Program] = {}
         self._places: Places = {}
         self._bytes: dict[str, np.ndarray] = {}
         self.globals: list[Memory] = []
@@ -43,13 +44,14 @@ class LoadedModule:
             raise ValueError(f"the module has no variable named {name} that holds {len(data)} bytes")
         self._bytes[name][: len(data)] = np.frombuffer(data, np.uint8)
 
-    def program(self, entry: str) -> Program:
-        if entry not in self._programs:
+    def program(self, entry: str, observer: Observer | None) -> Program:
+        if (entry, observer) not in self._programs:
             kernel = FlatKernel(self._ptx, entry, self._target, self._places)
             statements = [statement for statement, _ in kernel.statements]
             sources = Sources(self._ptx.files, self._source, statements)
-            self._programs[entry] = decode_kernel(kernel, sources, self._registers_at_entry(entry, statements))
-        return self._programs[entry]
+            at_entry = self._registers_at_entry(entry, statements)
+            self._programs[entry, observer] = decode_kernel(kernel, sources, at_entry, observer)
+        return self._programs[entry, observer]
 
     def _registers_at_entry(self, entry: str, statements: list[Statement]) -> int | None:
         operands = [statement.operands[0] for statement in statements if statement.opcode.startswith("setmaxnreg")]

@@ -35,6 +35,7 @@ class _Box:
         fields = read_tensor_map(warp, self.address(warp, lane))
         at, info = ([read(warp, lane) for read in readers] for readers in (self.at, self.info))
         request = walk.Request(self.mode, at, info, self.stores, self.reduction, self.to_cluster)
+        warp.notify("tensor copy", fields=fields, request=request)
         for problem in legality.problems(fields, request, self.rank, self.target):
             warp.fault("illegal-instruction", problem)
         assert isinstance(fields, Tiled | Im2col | Im2colWide)

@@ -40,5 +40,6 @@ def tcgen05_shift(op: Op) -> Step:
                 warp.fault("illegal-instruction", f"the lane {first_lane} is not a multiple of 32")
             operation = stream.issue(warp, lane, "shift")
             start_shift(operation, stream.blocks_of_group(warp, cta_group), column)
+            warp.notify("tcgen05.shift", cta_group=cta_group, first_lane=first_lane)
 
     return step

@@ -6,7 +6,7 @@ import math
 import random
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -45,6 +45,7 @@ class Grid:
     findings: FindingLog
     shuffle: random.Random | None
 
+    notice: Callable[..., None] | None = None  # the observer's method, if the device has an observer
     timer: int = 0
     progress: int = 0  # counts the events that could end somebody's wait
     resident: list[Cluster] = field(default_factory=list)

@@ -123,6 +123,11 @@ class Warp:
         """A finding that the hardware runs on after, as the model does. `other` is a second instruction in it."""
         self.grid.findings.report(self, self.block.sm.index, cause, text, at or self.instruction, other)
 
+    def notify(self, event: str, **facts: object) -> None:
+        """Tell the device's observer, if it has one, what the current instruction does."""
+        if notice := self.grid.notice:
+            notice(event, self, **facts)
+
     def postpone(self, key: object, report: Callable[[], None]) -> None:
         """Make a report, one for each key, once the cluster has finished."""
         self.cluster.postponed.setdefault(key, self.grid.findings.in_its_turn(report))

@@ -16,6 +16,7 @@ _SIZES = (32, 64, 128, 256, 512)
 
 def allocate(warp: Warp, blocks: list[Block], size: int) -> Generator[Wait, None, int]:
     """Wait for `size` columns that are free in all of `blocks`. Returns the first."""
+    warp.notify("tcgen05.alloc", cta_group=len(blocks), columns=size)
     tmem = warp.block.tmem
     if size not in _SIZES:
         warp.fault("tmem-bad-size", f"allocates {size} columns")
@@ -44,6 +45,7 @@ def allocate(warp: Warp, blocks: list[Block], size: int) -> Generator[Wait, None
 
 
 def free(warp: Warp, blocks: list[Block], first: int, size: int) -> Iterator[Wait]:
+    warp.notify("tcgen05.dealloc")
     tmem = warp.block.tmem
     if first not in tmem.allocations:
         tmem.check_not_freed(warp, first)

@@ -36,6 +36,7 @@ def start_copy(
     span.record(operation.read)
     cells = tmem.cells(warp, lane + lanes[:, :, None], column + np.arange(row_bytes // 4))
     tmem.record(operation.write, cells, reads=False)
+    warp.notify("tcgen05.cp", matrix=matrix, first_lane=lane, bits=bits)
 
     def complete() -> None:
         codes = unpack_elements(span.read(), rows, row_bytes, bits, padded=True) << padding_below(bits)

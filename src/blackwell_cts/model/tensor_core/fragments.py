@@ -64,6 +64,7 @@ class Fragment(NamedTuple):
         load = warp.tmem_loads.begin(access) if family == "ld" else None
         warp.block.tmem.record(access, cells, family == "ld", column_axis, load)
         warp.groups.add(family, warp.active, None, access)
+        warp.notify("tcgen05.ld or st", family=family, first_lane=lane)
         return cells
 
 

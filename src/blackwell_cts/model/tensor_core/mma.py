@@ -58,6 +58,7 @@ def start_mma(warp: Warp, lane: int, form: Form, arguments: Arguments) -> None:
             _start_slice(operation, block, part, mma, arguments, a, b, arguments.disabled_lanes >> LANES * index)
     if form.shifts_a:
         start_shift(operation, blocks, split_address(arguments.a)[1])
+    warp.notify("tcgen05.mma", mma=mma, arguments=arguments)
 
 
 def _first_lane(warp: Warp, mma: Mma, arguments: Arguments) -> int:

@@ -94,9 +94,11 @@ def sparse_positions(operation: Operation, block: Block, mma: Mma, address: int,
 
     def positions() -> Array:
         try:
-            return datapath.sparse_positions(mma, words())
+            found = datapath.sparse_positions(mma, metadata := words())
         except ValueError as error:
             operation.warp.fault("illegal-instruction", str(error))
+        operation.warp.notify("tcgen05.mma metadata", words=metadata)
+        return found
 
     return positions
 

@@ -54,6 +54,7 @@ def commit(warp: Warp, lane: int, blocks: list[Block], offset: int) -> None:
         if block is not warp.block:
             block.note_smem_access(warp, _access(warp, True, stamp))
     released = warp.timeline.release_at_commit(warp.active, stamp)
+    warp.notify("tcgen05.commit", blocks=blocks)
 
     def complete() -> None:
         for barrier in barriers:

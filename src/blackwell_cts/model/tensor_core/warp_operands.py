@@ -31,4 +31,5 @@ def scaled(warp: Warp, factor: Factor, format: str, count: int, data: Array, byt
         if value not in valid:
             text = f"{name}-id-{'a' if rows == 16 else 'b'} is {value}, but must be one of {list(valid)}"
             warp.fault("illegal-instruction", text)
+    warp.notify("mma.sync scales", rows=rows, byte=byte, thread=thread)
     return replace(factor, scales=data[warp_layouts.scales(rows, count, byte, thread)], scale_format=format)

@@ -35,6 +35,8 @@ def destinations(
         blocks = [block]
     else:
         warp.fault("illegal-instruction", f"copies to {block}, but signals a barrier of {owner}")
+    if for_pair:
+        warp.notify("cta_group::2 copy", barrier_owner=owner, is_multicast=multicast is not None)
     signalled = [to.peer(warp) if for_pair and to.rank % 2 != owner.rank % 2 else to for to in blocks]
     return {to: MBarrier.at(warp, at, offset, asynchronous=True) for to, at in zip(blocks, signalled, strict=True)}
 

@@ -1,6 +1,6 @@
 """A plugin that has the model pose as a B200, so that the paths which only hardware takes are executed.
 
-    PYTHONPATH=tests pytest -p unit.rehearsal -n auto --soak 1s
+    python -m tools.rehearsal -n auto --soak 1s
 
 The run is a GPU's: the heavy cases, sizes that follow from 148 SMs, copies that the device compares, and a GPU's
 verdicts. To keep it short, loops run twice, and a launch has two copies unless `--all-copies` is given.
@@ -13,6 +13,8 @@ import pytest
 from blackwell_cts import KernelFault, backends, defects, gpu
 from blackwell_cts.device import DeviceInfo
 from blackwell_cts.model import ModelDevice
+
+from . import exec_pytest
 
 SM_COUNT = 148
 POSE = DeviceInfo("gpu:0", "sm_100a", True, "CPU model posing as a B200", SM_COUNT, "GPU-rehearsal", "none")
@@ -57,3 +59,7 @@ def pytest_cmdline_main(config):
     patch.setattr(gpu, "find_gpus", lambda: [replace(POSE, target=option.pose_as)])
     patch.setattr(gpu, "nvidia_hardware_present", lambda: True)
     patch.setattr(backends, "open_device", lambda name, jit=False: _open(option))
+
+
+if __name__ == "__main__":
+    exec_pytest("tools.rehearsal")

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-PTX = Path(__file__).parents[3] / "conformance" / "compilers" / "ptx"
-SOURCES = Path(__file__).parents[1] / "sources"
+PTX = Path(__file__).parents[2] / "tests/conformance/compilers/ptx"
+SOURCES = Path(__file__).with_name("sources")
 
 FP32_SUM = 2e-5  # tolerances, relative to the largest expected magnitude
 TF32_INPUTS = 3e-3

@@ -1,6 +1,6 @@
 """The forms that each stored witness executes. The `compilers` family fails on the model if they are out of date.
 
-cd tests && python -m unit.grades.witnessed [NAME_PART ...]
+python -m tools.grades.witnessed [NAME_PART ...]
 """
 
 import functools
@@ -23,7 +23,7 @@ def stored():
 
 def traced(name):
     witness = Witness(name)
-    with tracing() as executed, open_device(f"model:{witness.target}") as device:
+    with open_device(f"model:{witness.target}") as device, tracing(device) as executed:
         witness.run(device)
     return sorted(executed.graded)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import tilelang
 from tilelang import env, tvm
 
-from ..sources import tilelang_kernels as kernels
 from .description import FP32_SUM, Tensor, write, zeros
+from .sources import tilelang_kernels as kernels
 
 K = 64
 TARGET = {"kind": "cuda", "arch": "sm_100a"}

@@ -1,6 +1,6 @@
 """A plugin that gives the model the opposite of conjectures. Posing as a GPU, it must pass and list the difference.
 
-PYTHONPATH=tests pytest -p unit.rehearsal -p unit.grades.opposites --opposite INTERLEAVE -m tma
+python -m tools.grades.opposites --opposite INTERLEAVE -m tma
 
 With `--wider`, a conjectured layout instead reaches memory that the case has no operand in. The model leaves other
 random bytes there on each SM, so the SMs agree only if the kernel has filled it.
@@ -19,6 +19,8 @@ from blackwell_cts.model.tensor_core import copy, datapath, mma, operands, zero_
 from blackwell_cts.model.tensor_core.instruction_descriptor import decode
 from blackwell_cts.model.tma import chunks, descriptor, walk
 from blackwell_cts.tensor_map import ELEMENT_BITS, Im2col, Im2colWide, Tiled
+
+from .. import exec_pytest
 
 
 @dataclass(frozen=True)
@@ -231,3 +233,7 @@ def pytest_configure(config):
 def _apply(patch, opposite):
     original = getattr(opposite.owner, opposite.function)
     patch.setattr(opposite.owner, opposite.function, lambda *arguments: opposite.instead(original, *arguments))
+
+
+if __name__ == "__main__":
+    exec_pytest("tools.rehearsal", "tools.grades.opposites")

@@ -3,8 +3,8 @@
 from triton.experimental.gluon.language import NVMMASharedLayout
 from triton.experimental.gluon.language.nvidia.blackwell import TensorMemoryLayout
 
-from ..sources import gluon_kernels as kernels
 from .description import FP32_SUM, ITEM_BYTES, Tensor, zeros
+from .sources import gluon_kernels as kernels
 from .triton_compiler import Descriptor, Witness
 
 SPLIT_ROWS, SPLIT_COLUMNS, SAME_IN_BOTH = [[1, 0]], [[0, 1]], [[0, 0]]  # how two blocks share a matrix

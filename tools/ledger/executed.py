@@ -1,6 +1,6 @@
 """For each target, default cases that between them execute every form that any does, and a plugin that updates them:
 
-    PYTHONPATH=tests pytest -p unit.ledger.executed --device model:sm_120a [TESTS]
+    python -m tools.ledger.executed --device model:sm_120a [TESTS]
 
 It adds what the cases that pass have executed on the model, and forgets the cases that are gone. With `--listed` it
 runs only those that some target has listed already. It needs one process, so leave out `-n`.
@@ -12,8 +12,11 @@ from pathlib import Path
 
 import pytest
 
+from blackwell_cts.paths import CONFORMANCE
 from blackwell_cts.plugin.traits import TRAITS, options_for
 from blackwell_cts.report.results import without_device
+
+from .. import exec_pytest
 
 FILE = Path(__file__).with_suffix(".json")
 TRACED = pytest.StashKey[set]()
@@ -65,7 +68,7 @@ def pytest_sessionfinish():
 def _still_there(cases):
     def is_there(case):
         file, _, name = case.partition("::")
-        path = Path(__file__).parents[2] / "conformance" / file
+        path = CONFORMANCE / file
         return path.exists() and f"def {name.partition('[')[0]}(" in path.read_text()
 
     return {case: set(forms) for case, forms in cases.items() if is_there(case)}
@@ -78,3 +81,7 @@ def _fewest(cases):
         chosen[best] = sorted(new)
         covered |= new
     return chosen
+
+
+if __name__ == "__main__":
+    exec_pytest("tools.ledger.executed")

@@ -1,10 +1,9 @@
-"""Write docs/coverage.md from the collected cases: `python docs/write_coverage.py`. With `--check`, only compare."""
+"""Write docs/coverage.md from the collected cases: `python -m tools.coverage_page`. With `--check`, only compare."""
 
 import contextlib
 import io
 import sys
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import pytest
 
@@ -12,10 +11,9 @@ from blackwell_cts import paths, silicon
 from blackwell_cts.plugin.traits import TRAITS, options_for
 from blackwell_cts.report.results import FAMILIES, GRADES
 
-sys.path.append(str(paths.SUITE_ROOT / "tests"))
-from unit.ledger import page as ledger
+from .ledger import page as ledger
 
-PAGE = Path(__file__).with_name("coverage.md")
+PAGE = paths.SUITE_ROOT / "docs/coverage.md"
 TARGETS = ("sm_100a", "sm_90a")
 KINDS = (*GRADES, "observed")
 
@@ -23,7 +21,7 @@ INTRODUCTION = """\
 # Coverage
 
 The cases of each test file by evidence grade, and [the instructions that they execute](#instructions).
-`python docs/write_coverage.py` writes this page from the tests.
+`python -m tools.coverage_page` writes this page from the tests.
 
 ## Cases
 
@@ -95,4 +93,4 @@ if __name__ == "__main__":
     if sys.argv[1:] != ["--check"]:
         PAGE.write_text(page())
     elif PAGE.read_text() != page():
-        sys.exit("docs/coverage.md is out of date: run `python docs/write_coverage.py`")
+        sys.exit("docs/coverage.md is out of date: run `python -m tools.coverage_page`")

@@ -2,8 +2,8 @@
 
 import math
 
-from ..sources import triton_kernels as kernels
 from .description import FP32_SUM, NARROW_OUTPUT, TF32_INPUTS, Tensor, zeros
+from .sources import triton_kernels as kernels
 from .triton_compiler import Descriptor, Witness
 
 SQUARE = {"M": 128, "N": 128, "K": 256}

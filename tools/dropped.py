@@ -1,6 +1,6 @@
 """A plugin that removes each case's instruction under test from its PTX, on the model. Then no case may pass.
 
-PYTHONPATH=tests pytest -p unit.dropped --device model -n auto --tb=no -rp
+python -m tools.dropped --device model -n auto --tb=no -rp
 """
 
 import re
@@ -9,6 +9,8 @@ from dataclasses import replace
 import pytest
 
 from blackwell_cts.device import Module
+
+from . import exec_pytest
 
 _COPY = r"cp\.(reduce\.)?async\.bulk\.(tensor|shared|global)"
 _MMA = r"tcgen05\.mma|wgmma\.mma_async"
@@ -74,3 +76,7 @@ def _drop(request, device, monkeypatch):
     monkeypatch.setattr(Module, "__init__", load_without)
     monkeypatch.setattr(device, "_suite_modules", {})
     monkeypatch.setattr(device, "timeout", 10.0)
+
+
+if __name__ == "__main__":
+    exec_pytest("tools.dropped")

@@ -1,7 +1,7 @@
 """The forms that an instruction relies on: its modifiers, and the descriptor fields and layouts that it uses.
 
 A form is a short text. One that ends in " = NUMBER" is a size. Only what Hopper lacks has forms, because the stored
-lists show the rest on silicon. Each function here takes the arguments of the model's function that `trace.py` names.
+lists show the rest on silicon. `OF_EVENT` has the function for each event that the model tells its observer.
 """
 
 import re
@@ -13,14 +13,13 @@ from blackwell_cts import arch
 from blackwell_cts.model.machine.tmem import split_address
 from blackwell_cts.model.numerics.types import WIDTHS
 from blackwell_cts.model.tensor_core import datapath
-from blackwell_cts.model.tensor_core.instruction_descriptor import decode
 from blackwell_cts.model.tensor_core.smem_descriptor import SmemDescriptor
 from blackwell_cts.model.tensor_core.zero_column_mask import COLUMN_SHIFT, zeroed_columns
 from blackwell_cts.tensor_map import ELEMENT_BITS
 from blackwell_cts.tensor_map_rules import violations
 
 # Instructions whose opcode is the whole of their form.
-WHOLE_OPCODE = re.compile(
+_WHOLE_OPCODE = re.compile(
     r"cvt.*(e2m1|e2m3|e3m2|ue8m0|s2f6|\.rs\.|m[23]x2\.bf16x2|bf16x2\.e[45]m|r[nz]\.satfinite.*tf32)"
     r"|clusterlaunchcontrol|.*\.(cp_mask|swizzle_atomicity)"
     r"|(ld|st)matrix.*\.b8"
@@ -29,9 +28,15 @@ _have_allocated = weakref.WeakSet()
 
 
 def of_opcode(opcode):
+    """A function from the warp that executes this opcode to the forms that the opcode shows, or None."""
+    if opcode.startswith("mma."):
+        return _of_warp_mma
+    if not _WHOLE_OPCODE.match(opcode):
+        return None
     if opcode.startswith(("ldmatrix", "stmatrix")):  # Hopper shows each way to address SMEM
         opcode = re.sub(r"\.(sync|aligned|shared(::cta)?)", "", opcode)
-    yield re.sub(r"\.(async|shared::cta|mbarrier::complete_tx::bytes|pred|b32|b128)\b", "", opcode)
+    form = re.sub(r"\.(async|shared::cta|mbarrier::complete_tx::bytes|pred|b32|b128)\b", "", opcode)
+    return lambda warp: [form]
 
 
 def _layout(mma):
@@ -50,9 +55,8 @@ def _smem_matrix(matrix):
         yield "core matrices off 128 bytes"
 
 
-def of_mma(warp, lane, form, arguments):
-    mma = decode(form, arguments.descriptor)
-    layout = _layout(mma)
+def of_mma(warp, mma, arguments):
+    form, layout = mma.form, _layout(mma)
     forms = [
         f"{form.kind} {'sparse' if form.sparse else 'dense'}",
         f"{form.kind} D {mma.result}",
@@ -145,13 +149,13 @@ def _scales_of_k96(mma, layout):
         yield f"unequal scale selectors, {row}"
 
 
-def of_sparse_indices(mma, words):
+def of_sparse_indices(warp, words):
     pairs = np.ascontiguousarray(words).view(np.uint8)
     if ((pairs & 15 == 0b0110) | (pairs >> 4 == 0b0110)).any():
         yield "mma descending indices"
 
 
-def of_warp_mma(warp):
+def _of_warp_mma(warp):
     """fp8 with no kind has forms only where the tensor cores take it as it is, which Hopper's do not."""
     opcode = warp.instruction.opcode
     kind = "".join(re.findall(r"kind::(\w+)", opcode))
@@ -165,43 +169,40 @@ def of_warp_mma(warp):
             yield f"{name} scales {opcode.rpartition('.')[2]}, {spelling}"
 
 
-def of_scale_selectors(warp, factor, format, count, data, byte, thread):
-    yield f"mma.sync scales of {'A' if len(factor.codes) == 16 else 'B'} from byte {byte} of thread {thread}"
+def of_scale_selectors(warp, rows, byte, thread):
+    yield f"mma.sync scales of {'A' if rows == 16 else 'B'} from byte {byte} of thread {thread}"
 
 
-def of_copy(operation, block, matrix, address, lanes, row_bytes, bits):
-    opcode = operation.warp.instruction.opcode
+def of_copy(warp, matrix, first_lane, bits):
+    opcode = warp.instruction.opcode
     yield "cp " + ".".join(sorted(re.findall(r"\d+x\d+b|warpx[\w:]+", opcode)))
     yield "cp " + re.search(r"cta_group::\d", opcode)[0]
     yield f"cp swizzle {matrix.swizzle}"
     if bits < 8:
         yield f"cp expands {bits} bits"
-    if split_address(address)[0]:
+    if first_lane:
         yield "cp to a lane other than 0"
 
 
-def of_shift(operation, blocks, *_):
-    yield f"shift cta_group::{len(blocks)}"
+def of_shift(warp, cta_group, first_lane):
+    yield f"shift cta_group::{cta_group}"
+    yield f"shift: lane = {first_lane}"
 
 
-def of_shift_address(address):
-    yield f"shift: lane = {split_address(address)[0]}"
-
-
-def of_ld_or_st(fragment, warp, address, family):
+def of_ld_or_st(warp, family, first_lane):
     opcode = warp.instruction.opcode
     shape, repeat = re.search(r"\.(\d+x\d+b(?:x2)?)\.x(\d+)", opcode).groups()
     yield f"{family} {shape}{' packed' * ('pack::16b' in opcode)}"
     yield f"ld or st {shape}: repeats = {repeat}"
-    if split_address(address)[0] % 32:
+    if first_lane % 32:
         yield f"{family} at lane 16"
     if ".red" in opcode:
         yield f"ld.red {shape}"
         yield from (f"ld.red {name}" for name in re.findall(r"\.(min|max|abs|NaN|[fsu]32)", opcode))
 
 
-def of_allocation(warp, blocks, size):
-    yield f"alloc cta_group::{len(blocks)}: columns = {size}"
+def of_allocation(warp, cta_group, columns):
+    yield f"alloc cta_group::{cta_group}: columns = {columns}"
     yield f"alloc: warp = {warp.index}"
     if not (warp.block.tmem.allocations or warp.block.tmem.granted or warp.block.tmem.pool.is_free.all()):
         yield "alloc on an SM that another CTA shares"
@@ -210,18 +211,18 @@ def of_allocation(warp, blocks, size):
     _have_allocated.add(warp.block)
 
 
-def of_free(warp, blocks, first, size):
+def of_free(warp):
     if not warp.block.tmem.is_relinquished:
         yield "dealloc with the permit kept"
 
 
-def of_commit(warp, lane, blocks, offset):
+def of_commit(warp, blocks):
     yield "commit " + ".".join(re.findall(r"cta_group::\d|multicast", warp.instruction.opcode))
     if warp.block not in blocks:
         yield "commit to other CTAs only"
 
 
-def of_tensor_copy(fields, request, rank, target):
+def of_tensor_copy(warp, fields, request):
     direction = "store" if request.stores else "load"
     is_packed = ELEMENT_BITS[fields.dtype] < 8
     if is_packed:
@@ -240,7 +241,21 @@ def _is_finer_than_128(fields, request):
     return bool(request.coordinates[0] % 128 or violations(fields, "sm_100a"))
 
 
-def of_destinations(warp, block, barrier, mask, for_pair):
-    if for_pair:
-        yield f"TMA cta_group::2{' multicast' * (mask is not None)}"
-        yield f"TMA cta_group::2 signals the {'odd' if barrier[0].rank % 2 else 'even'} CTA"
+def of_pair_copy(warp, barrier_owner, is_multicast):
+    yield f"TMA cta_group::2{' multicast' * is_multicast}"
+    yield f"TMA cta_group::2 signals the {'odd' if barrier_owner.rank % 2 else 'even'} CTA"
+
+
+OF_EVENT = {
+    "tcgen05.mma": of_mma,
+    "tcgen05.mma metadata": of_sparse_indices,
+    "tcgen05.cp": of_copy,
+    "tcgen05.shift": of_shift,
+    "tcgen05.ld or st": of_ld_or_st,
+    "tcgen05.alloc": of_allocation,
+    "tcgen05.dealloc": of_free,
+    "tcgen05.commit": of_commit,
+    "mma.sync scales": of_scale_selectors,
+    "tensor copy": of_tensor_copy,
+    "cta_group::2 copy": of_pair_copy,
+}

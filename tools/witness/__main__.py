@@ -1,8 +1,8 @@
 """Regenerates the witnesses' PTX and launch descriptions. It needs no GPU.
 
 pip install triton==3.9.0 nvidia-cutlass==4.2.0.0 tilelang==0.1.16  # and nvcc 13.0 with GCC 12 or later
-cd tests/unit && python -m witness.generate [NAME_PART ...]
-cd .. && python -m unit.grades.witnessed [NAME_PART ...]     # traces what they execute
+python -m tools.witness [NAME_PART ...]
+python -m tools.grades.witnessed [NAME_PART ...]  # traces what they execute
 """
 
 import argparse

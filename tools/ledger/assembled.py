@@ -1,6 +1,6 @@
 """Which targets take each form, by asking the assembler. To store its answers, with the newest one:
 
-cd tests && python -m unit.ledger.assembled
+python -m tools.ledger.assembled
 """
 
 import functools

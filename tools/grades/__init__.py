@@ -1,0 +1,1 @@
+"""The checks that hold each case to its evidence grade."""
