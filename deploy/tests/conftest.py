@@ -41,11 +41,11 @@ class Rehearsal(Installed):
 
     def __init__(self, folder):
         super().__init__(folder)
-        self.set(PYTHONPATH=f"{ROOT}/src:{ROOT}/tests:{ROOT}/deploy/tests")
+        self.set(PYTHONPATH=f"{ROOT}/src:{ROOT}:{ROOT}/tests:{ROOT}/deploy/tests")
         self.give("")
 
     def give(self, options):
-        posing = "-p unit.rehearsal -p eight_sms --all-copies -n 0"
+        posing = "-p tools.rehearsal -p eight_sms --all-copies -n 0"
         self.stand_in("blackwell-cts", f'exec {sys.executable} -m blackwell_cts "$@" {posing} {CASE} {options}')
 
     def plant(self):

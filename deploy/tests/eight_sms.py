@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from unit import rehearsal
+from tools import rehearsal
 
 rehearsal.SM_COUNT = 8
 rehearsal.POSE = replace(rehearsal.POSE, sm_count=8)

@@ -1,4 +1,4 @@
-"""Every conjecture that a case rests on. `tests/unit/grades/opposites.py` gives the model the opposite of each."""
+"""Every conjecture that a case rests on. `tools/grades/opposites.py` gives the model the opposite of each."""
 
 from blackwell_cts.marks import conjecture
 

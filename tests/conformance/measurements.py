@@ -1,6 +1,6 @@
 """What others have measured on a Blackwell, as `witness` marks. None of it has been reproduced here.
 
-Each lists the forms that it shows, as `tests/unit/grades/forms.py` spells them, with {a,b} for either.
+Each lists the forms that it shows, as `tools/grades/forms.py` spells them, with {a,b} for either.
 """
 
 from blackwell_cts.marks import witness

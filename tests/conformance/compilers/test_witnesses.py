@@ -1,6 +1,6 @@
 """Code from Triton, Gluon, CuTe, CUTLASS and TileLang, against numpy. None of the suite's kernels is involved.
 
-On a new chip these tell a fault of the suite from a fault of the GPU. `tests/unit/witness` makes them from our sources.
+On a new chip these tell a fault of the suite from a fault of the GPU. `tools/witness` makes them from our sources.
 """
 
 import pytest

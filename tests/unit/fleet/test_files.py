@@ -131,8 +131,8 @@ def test_a_version_2_report_opens_and_compares_with_a_real_run(pytester, compare
         ["passed"] * 8,
     )
 
-    monkeypatch.setenv("PYTHONPATH", str(paths.SUITE_ROOT / "tests"))
-    options = ["-p", "unit.rehearsal", "-p", "no:cacheprovider", "-k", "cache_hint", f"--report={tmp_path / 'new'}"]
+    monkeypatch.setenv("PYTHONPATH", str(paths.SUITE_ROOT))
+    options = ["-p", "tools.rehearsal", "-p", "no:cacheprovider", "-k", "cache_hint", f"--report={tmp_path / 'new'}"]
     pytester.runpytest_subprocess(paths.CONFORMANCE / "tma/test_hints.py", *options)
     output, exit_code = compare(VERSION_2, tmp_path / "new")
     assert (output.splitlines()[-1], exit_code) == ("NO REGRESSION in 8 cases", 0)

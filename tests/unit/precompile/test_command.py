@@ -38,7 +38,7 @@ def copy(tmp_path):
 
 
 def python(root, *arguments):
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(root / "src"), str(SUITE_ROOT / "tests")])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(root / "src"), str(SUITE_ROOT)])}
     return subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
 
 
@@ -56,7 +56,7 @@ def test_a_rehearsal_of_the_suite_in_another_folder_compiles_nothing(cache, copy
     assert "PASS" not in filled.stdout
     before = entries(cache)
 
-    run = python(copy, "-c", RUN_SUITE, "-p", "unit.rehearsal", "-n0", "--soak=0.01s", "--require=sm_100a", *SAMPLE)
+    run = python(copy, "-c", RUN_SUITE, "-p", "tools.rehearsal", "-n0", "--soak=0.01s", "--require=sm_100a", *SAMPLE)
 
     assert run.returncode == 0, run.stdout + run.stderr
     assert f"rootdir: {copy}" in run.stdout
