@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from blackwell_cts.device import Module
+from blackwell_cts.scalar_instructions import SCALAR_INSTRUCTIONS
 
 from . import exec_pytest
 
@@ -32,7 +33,7 @@ UNDER_TEST = {
     r"scalar/test_extremes": r"(redux\.sync\.)?(min|max)\.\S*f32",
     r"scalar/test_approximations": r"\w+\.approx",
     r"scalar/test_wide_accesses": r"(ld|st)\.\S*(v8|v4\..64)",
-    r"scalar/test_st_bulk": r"st\.bulk",
+    **{rf"scalar/test_{row.name.replace('.', '_')}\.py": row.opcodes for row in SCALAR_INSTRUCTIONS},
     r"test_words_sent": r"(st|red)\.async",
     r"test_the_pending_count": r"mbarrier\.pending_count",
     r"copies_that_it_tracks": r"cp\.async\.mbarrier",

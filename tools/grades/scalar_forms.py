@@ -4,17 +4,17 @@ import re
 
 from blackwell_cts.model.machine.lanes import ALL_LANES
 from blackwell_cts.model.ptx.syntax import SINK
+from blackwell_cts.scalar_instructions import SCALAR_INSTRUCTIONS
 
-# The opcodes, the instruction's name, and the number of operands if only that tells it from Hopper's.
+# The opcodes, the form's name, and the number of operands if only that tells it from Hopper's. The first match counts,
+# so the rows before the table's are for forms that witnesses show more finely or more coarsely than it lists them.
 _INSTRUCTIONS = [
-    (r"(add|sub|mul|fma)\b.*\.f32x2", r"\1.f32x2", None),
-    (r"(add|sub|fma)\b.*\.f32\.(b?f16)", r"\1.f32.\2", None),
     (r"(min|max)\b.*\.f32", r"\1.f32 of three", 4),
     (r"redux\.sync\.(min|max).*\.f32", r"redux.sync.\1.f32", None),
     (r"ld\..*\bnc\b.*\.(v8|v4\..64)", "ld.nc 256-bit", None),
     (r"(ld|st)\b.*\.(v8|v4\..64)", r"\1 256-bit", None),
-    (r"st\.bulk", "st.bulk", None),
     (r"(st|red)\.async.*\.release", r"\1.async.release", None),
+    *((row.opcodes, row.name, row.operands) for row in SCALAR_INSTRUCTIONS),
 ]
 
 # What NVRTC makes of an ordinary copy of an aligned structure. Like the rest of its own code, that is no form.

@@ -3,6 +3,8 @@
 import functools
 import re
 
+from blackwell_cts.scalar_instructions import SCALAR_INSTRUCTIONS
+
 _TENSOR, _BULK = r"cp\.async\.bulk\.tensor\.\dd", r"cp\.async\.bulk"
 
 # Each name, and the opcodes that have it. `\1` is a modifier from the opcode. General names come before their modes.
@@ -39,12 +41,7 @@ UNITS = {
     "cvt.rs": r"cvt\.rs\.",
     "ex2": r"ex2\.",
     r"\1": r"(ldmatrix|stmatrix|movmatrix|wmma|(?:lg2|rcp|rsqrt|tanh)(?=\.approx))\.",
-    "f32x2": r"(?:add|sub|mul|fma)\..*f32x2",
-    "mixed precision": r"(?:add|sub|fma)\..*f32\.b?f16",
-    "f32 min or max": r"(?:min|max)\..*f32",
     "redux.sync": r"redux\.sync",
-    "256-bit ld or st": r"(?:ld|st)\..*(?:v8|v4\..64)",
-    "st.bulk": r"st\.bulk",
     "griddepcontrol": r"griddepcontrol\.",
 }
 
@@ -61,4 +58,5 @@ def units_of(ptx: str, kernel: str) -> frozenset[str]:
 
 @functools.cache
 def _units_of_opcode(opcode: str) -> list[str]:
-    return [match.expand(name) for name, pattern in UNITS.items() if (match := re.match(pattern, opcode))]
+    patterns = [*UNITS.items(), *((row.unit or row.name, row.opcodes) for row in SCALAR_INSTRUCTIONS)]
+    return [match.expand(name) for name, pattern in patterns if (match := re.match(pattern, opcode))]

@@ -1,10 +1,9 @@
+from blackwell_cts.scalar_instructions import SCALAR_INSTRUCTIONS
+
 from ..entry import NO_EFFECT, entry
 from .tma import MULTIMEM
 
-_ROUNDING = "<.rn|.rz|.rm|.rp>"
-_EVICTION = "<|.L2::evict_normal|.L2::evict_first|.L2::evict_last>"
 _HINTS = {f"L2::evict_{when}": (NO_EFFECT, "it only says what L2 should evict") for when in ("normal", "first", "last")}
-_WIDE = {".v8": ("<.b32|.u32|.s32|.f32>", "8r"), **{f".v4.{kind}64": ("", "4d") for kind in "busf"}}
 
 
 def _narrow_float(name, register):
@@ -16,24 +15,7 @@ def _narrow_float(name, register):
 
 
 ENTRIES = [
-    *(entry(f"{name}.f32x2", f"{name}{_ROUNDING}.ftz.f32x2 d, d, d") for name in ("add", "sub", "mul")),
-    entry("fma.f32x2", f"fma{_ROUNDING}.ftz.f32x2 d, d, d, d"),
-    *(entry(f"{name}.f32", f"{name}.ftz.NaN.abs.f32 r, r, r, r", operands=4) for name in ("min", "max")),
-    *(
-        entry(f"{name}.f32.{half}", f"{name}{_ROUNDING}.sat.f32.{half} r, {sources}, r")
-        for name, sources in {"add": "h", "sub": "h", "fma": "h, h"}.items()
-        for half in ("f16", "bf16")
-    ),
-    entry("redux.sync.f32", "redux.sync<.min|.max>.abs.NaN.f32 r, r, r"),
-    *(
-        entry(f"ld{size}", f"ld.global<|.nc>{_EVICTION}{size}{type} {to}, [d]", excused=_HINTS)
-        for size, (type, to) in _WIDE.items()
-    ),
-    *(
-        entry(f"st{size}", f"st.global{_EVICTION}{size}{type} [d], {source}", excused=_HINTS)
-        for size, (type, source) in _WIDE.items()
-    ),
-    entry("st.bulk", ".weak.shared::cta [r], d, 0"),
+    *(entry(row.name, row.syntax, operands=row.operands, excused=_HINTS) for row in SCALAR_INSTRUCTIONS),
     _narrow_float("e2m1x2", "b"),
     _narrow_float("e2m3x2", "h"),
     _narrow_float("e3m2x2", "h"),
