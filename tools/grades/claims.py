@@ -1,4 +1,4 @@
-"""Whether the evidence that a case claims covers the forms that it executed."""
+"""Checks that the evidence that a case claims covers the forms that it executed."""
 
 import fnmatch
 import functools
@@ -33,7 +33,7 @@ def check_witness(sources, executed):
 
 @functools.cache
 def shown_by(source):
-    """`source` is a measurement's address, or the name of stored witnesses, which may have wildcards."""
+    """The forms that a source shows. It is a measurement's address, or a witness's name with optional wildcards."""
     if source in FORMS_SHOWN:
         return {form for pattern in FORMS_SHOWN[source] for form in _expanded(pattern)}
     if not (names := fnmatch.filter(witnessed.stored(), source)):
@@ -42,7 +42,7 @@ def shown_by(source):
 
 
 def unshown(forms, shown):
-    """A size counts as shown if it lies between two that are."""
+    """The forms that are not shown. A size counts as shown if it lies between two sizes that are."""
 
     def is_between(form):
         name, _, size = form.partition(" = ")

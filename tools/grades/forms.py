@@ -138,7 +138,7 @@ def _scales(mma, layout, opcode):
 
 
 def _scales_of_k96(mma, layout):
-    """They lie otherwise, so neither K's evidence counts for the other."""
+    """The scales of K=96 have another layout, so evidence for one K does not count for the other."""
     row = f"{mma.scales_per_row} to a row"
     yield f"scales, layout {layout}"
     yield f"{mma.form.kind} scales {mma.scale_format}, {row}"

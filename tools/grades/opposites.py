@@ -96,7 +96,7 @@ def padded_elements_outside_are_neither_written_nor_counted(cut, fields, *rest):
 
 
 def _rows_take(span, applies):
-    """`applies(fields, row)` picks the copies, by the bytes that a row has in global memory."""
+    """An opposite in which rows take `span` bytes of SMEM. `applies(fields, row_bytes)` picks the copies."""
 
     def instead(cut, fields, rows, elements, shared):
         with pytest.MonkeyPatch.context() as patch:

@@ -1,4 +1,4 @@
-"""The list, the assembler's answers and the trace, put together."""
+"""Joins the list of instructions, the assembler's answers and the trace."""
 
 from . import assembled, executed
 

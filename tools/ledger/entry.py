@@ -34,14 +34,14 @@ class Entry:
         return list(dict.fromkeys(part for each in self.statements for part in self.modifiers_in(self.opcode(each))))
 
     def opcode(self, statement):
-        """For a special register, its name."""
+        """The opcode of a statement or, if the entry is a special register, the register's name."""
         return statement.split()[-1 if self.name.startswith("%") else 0]
 
     def modifiers_in(self, opcode):
         return [ITSELF, *(part for part in opcode.split(".") if part not in self.name.split("."))]
 
     def form(self, modifier):
-        """What the stored files call it."""
+        """The name of one modifier of this instruction in the stored files."""
         return f"{self.title} .{modifier}" if modifier else self.title
 
     def excuse(self, modifier):
@@ -49,7 +49,7 @@ class Entry:
 
 
 def entry(name, *patterns, **options):
-    """A pattern that starts with a modifier, a choice or a space follows the name."""
+    """Make an entry. The name is put in front of each pattern that starts with a modifier, a choice or a space."""
     return Entry(name, [name + each if each[0] in ".< " else each for each in patterns or [" "]], **options)
 
 

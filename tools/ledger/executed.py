@@ -1,4 +1,4 @@
-"""For each target, default cases that between them execute every form that any does, and a plugin that updates them:
+"""Records, for each target, a few default cases that together execute every form that the suite does:
 
     python -m tools.ledger.executed --device model:sm_120a [TESTS]
 
@@ -25,7 +25,7 @@ _passed = {}  # the forms of each case, by target
 
 @functools.cache
 def stored():
-    """By target, and then by case: the forms for which that case is listed."""
+    """The forms for which each case is listed, by target and then by case."""
     return json.loads(FILE.read_text())
 
 

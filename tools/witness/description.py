@@ -30,7 +30,7 @@ def zeros(dtype, *shape):
 
 
 def write(name, ptx, shows, description):
-    """`shows` matches what the witness is for: a compiler may silently choose another instruction."""
+    """Store a witness, if its PTX matches `shows`: a compiler may silently choose another instruction."""
     if not re.search(shows, ptx):
         raise ValueError(f"{name} has no {shows}")
     code = (re.sub(r"\s*//.*", "", line).rstrip() for line in ptx.splitlines())

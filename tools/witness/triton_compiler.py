@@ -34,7 +34,7 @@ class Descriptor:
         return f"{kind}<{self.tensor.dtype}[{','.join(map(str, self.block))}]{rank}{layout}>"
 
     def arguments(self, name, meta):
-        """The map, then its extents and its strides."""
+        """The kernel's arguments for this descriptor: the tensor map, then its extents and its strides."""
         shape, size = self.tensor.shape, ITEM_BYTES[self.tensor.dtype]
         strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
         fields = {

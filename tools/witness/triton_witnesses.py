@@ -36,7 +36,7 @@ def typed(dtype, init, result, shows):
 
 
 def warp_level(dtype, shows):
-    """Small, since the model takes each mma.sync apart."""
+    """A witness of mma.sync. It is small, because the model executes each mma.sync by itself."""
     tensors = {"A": Tensor(dtype, (32, 128)), "B": Tensor(dtype, (128, 32)), "C": zeros("fp32", 32, 32)}
     sizes = {"M": 32, "N": 32, "K": 128, "BK": 64}
     return Witness(kernels.mm_ptr, tensors | sizes, "C = A @ B", FP32_SUM, shows, capability=120)

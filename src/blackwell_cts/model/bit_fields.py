@@ -15,9 +15,9 @@ class BitField(NamedTuple):
         return (word >> self.offset) & ((1 << self.width) - 1)
 
     def replaced(self, word: int, value: int) -> int:
-        """`word` with `value` in this field. A value that is too wide loses its high bits."""
+        """Returns `word` with `value` in this field. A value that is too wide loses its high bits."""
         return (word & ~self.mask) | ((value << self.offset) & self.mask)
 
     def nth(self, index: int) -> "BitField":
-        """One of an array of such fields, of which this is the first."""
+        """The field at `index` in an array of such fields, of which this one is the first."""
         return BitField(self.offset + index * self.width, self.width)

@@ -34,7 +34,7 @@ def _sparse_mma(name):
 
 
 def _wgmma(name, times, metadata):
-    """A sparse one has `times` the K."""
+    """A sparse wgmma has `times` the K of a dense one."""
     operands = f"d, d, {metadata}p"
     return entry(
         name,

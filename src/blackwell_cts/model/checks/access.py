@@ -13,7 +13,7 @@ from blackwell_cts.model.checks.timeline import Timeline
 
 
 class Unit(enum.Enum):
-    """What makes an access."""
+    """The hardware unit that makes an access."""
 
     THREAD = enum.auto()
     CP_ASYNC = enum.auto()  # asynchronous, but in the generic proxy
@@ -29,7 +29,7 @@ GENERIC_PROXY = (Unit.THREAD, Unit.CP_ASYNC, Unit.ST_ASYNC)
 
 
 class Accessor(Protocol):
-    """What the checks need of a warp."""
+    """The part of a warp that the checks use."""
 
     timeline: Timeline
     exports: Exports  # of its cluster, and so the same object in two warps of one cluster
@@ -43,15 +43,15 @@ class Accessor(Protocol):
     def postpone(self, key: object, report: Callable[[], None]) -> None: ...
 
 
-def reach(first: Accessor, second: Accessor) -> Scope:
-    """The narrowest scope that holds two warps."""
+def common_scope(first: Accessor, second: Accessor) -> Scope:
+    """The narrowest scope that includes both warps."""
     if first.exports is not second.exports:
         return Scope.GPU
     return Scope.CTA if first.rank == second.rank else Scope.CLUSTER
 
 
 class Strong(NamedTuple):
-    """What sets an atomic, relaxed, acquiring, releasing or volatile access apart."""
+    """The properties of a strong access: an atomic, relaxed, acquiring, releasing or volatile one."""
 
     scope: Scope
     observes: bool = False  # the thread gets the value that was there
@@ -61,21 +61,21 @@ class Strong(NamedTuple):
 
 
 class Footprint(NamedTuple):
-    """Which lane reaches which bytes."""
+    """The bytes that each lane of an access touches."""
 
     starts: Array  # a generic address for each of the access's lanes; for a run of cp.async, several times over
     width: int
 
 
 class Excuse(NamedTuple):
-    """What makes a conflict with a read a warning: that no result depends on what was read there."""
+    """A reason to make a conflict with a read only a warning: no result depends on the value that was read."""
 
     cause: Cause
     subject: object  # tells it from the other excuses of the same instructions
     holds: Callable[[], bool]  # asked once the cluster has finished
 
-    def plead(self, warp: Accessor, cause: Cause, text: Text, at: Site, other: Site | None = None) -> None:
-        """Report `cause` once the cluster has finished, or only the excuse's own if it then holds."""
+    def report_later(self, warp: Accessor, cause: Cause, text: Text, at: Site, other: Site | None = None) -> None:
+        """Once the cluster has finished, report the excuse's own cause if the excuse holds, and otherwise `cause`."""
         key = cause, at, other, self.subject
         warp.postpone(key, lambda: warp.report(self.cause if self.holds() else cause, text, at, other))
 
@@ -114,7 +114,7 @@ class Access:
 
     @property
     def reads(self) -> bool:
-        """Of an access to any memory but TMEM."""
+        """Whether the access reads memory. This is not valid for TMEM."""
         return not self.writes or bool(self.strong and self.strong.updates)
 
     @staticmethod
@@ -130,19 +130,19 @@ class Access:
             self.other_ends += (end,)
 
     def precedes(self, warp: Accessor, view: int = EXECUTED, clock: Clock | None = None) -> bool:
-        """Whether its end is ordered before a warp of any cluster: now, or when that had `clock`."""
+        """Whether the end of this access is ordered before `warp`, of any cluster: now, or when it had `clock`."""
         if self.finished is None:
             return False
         clock, exports = clock or warp.timeline.clock, self.warp.exports
         for end in (self.finished, *self.other_ends):
             if exports is warp.exports and clock.knows(end, view):
                 return True
-            if clock.far and exports.reach(clock, end, view, self._exports_before):
+            if clock.remote and exports.is_known_through_release(clock, end, view, self._exports_before):
                 return True
         return False
 
     def times_acquired_by(self, warp: Accessor) -> Iterator[int]:
-        """How far its own warp had come at each release that orders its end before `warp`."""
+        """The accessing warp's own time at each release that orders the end of this access before `warp`."""
         assert self.finished
         if self.warp.exports is not warp.exports:
             yield from self.warp.exports.times_acquired(warp.timeline.clock, self.finished, self._exports_before)
@@ -150,9 +150,9 @@ class Access:
             yield warp.timeline.clock.time_of(self.finished.agent)
 
     def is_released_to(self, warp: Accessor) -> bool:
-        """Whether a warp of another cluster has seen a release that covers it, perhaps without acquiring that."""
-        observed = warp.timeline.clock.far_in(OBSERVED)
-        return bool(observed) and self.precedes(warp, clock=Clock(far={VISIBLE: observed}))
+        """Whether `warp`, of another cluster, has seen a release that covers this access, even without acquiring it."""
+        observed = warp.timeline.clock.remote_in(OBSERVED)
+        return bool(observed) and self.precedes(warp, clock=Clock(remote={VISIBLE: observed}))
 
 
 # What a rule says of two accesses: the cause of a finding, SAFE, or None to leave it to the next rule.

@@ -1,4 +1,4 @@
-"""The causes of findings that a kernel can run on after. Those that name a library are warnings."""
+"""The causes of findings that do not stop a kernel. A cause that names a library is only a warning."""
 
 from blackwell_cts.model.checks.findings import Cause
 
@@ -24,7 +24,7 @@ NON_COHERENT_LOAD = Cause(
     "ld.global.nc takes the memory to be constant, so ptxas may move it above griddepcontrol.wait. Read what the"
     " primary grid writes with a plain load: with no __ldg(), and through a pointer that is not __restrict__.",
 )
-RACE_OF_LANES = Cause("race", "Lanes do not run in step, even with volatile: put __syncwarp() between the two.")
+RACE_OF_LANES = Cause("race", "Lanes do not run in lockstep, even with volatile: put __syncwarp() between the two.")
 RACE_PAST_A_SHUFFLE = Cause("race", "A shuffle or a vote orders no memory: put __syncwarp() between the two.")
 RACE_IN_ONE_STORE = Cause("race", "Let one lane store, give each its own address, or use an atomic.")
 REPLICAS_DIFFER = Cause(
@@ -56,8 +56,10 @@ WAITED_ELSEWHERE = Cause(
 COMPLETION_NOT_ACQUIRED = Cause("in-flight", LANE_NOT_ACQUIRED.advice)
 MAP_IN_FLIGHT = Cause("in-flight", "Wait for every copy that uses a tensor map before editing it, or edit another.")
 NOT_PIPELINED = Cause("in-flight", "The ISA does not keep this pair in order: commit and wait between them.", "CUTLASS")
-UNUSED_ROWS = Cause("in-flight", "These rows of A give rows of D that nothing reads: keep it so.", "DeepGEMM")
-_UNUSED_VALUES = "Nothing uses the values that were loaded: keep it so, or skip the load."
+UNUSED_ROWS = Cause(
+    "in-flight", "These rows of A give rows of D that nothing reads. That is safe only while nothing does.", "DeepGEMM"
+)
+_UNUSED_VALUES = "Nothing uses the values that were loaded. Skip the load, or make sure that nothing ever does."
 UNUSED_LOAD_IN_FLIGHT = Cause("in-flight", _UNUSED_VALUES, "Triton")
 WGMMA_IN_FLIGHT = Cause("in-flight", "Leave a wgmma's registers alone until wgmma.wait_group has covered its group.")
 WGMMA_FENCE = Cause("wgmma-fence")

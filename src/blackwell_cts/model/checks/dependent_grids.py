@@ -18,4 +18,4 @@ def primary_has_ended(earlier: Access, later: Access) -> bool:
     if not earlier.warp.exports.is_of_primary:
         return False
     timeline = later.warp.timeline
-    return PRIMARY_ENDED in (timeline.clock_behind if later.lanes & timeline.lanes_behind else timeline.clock).far
+    return PRIMARY_ENDED in (timeline.clock_behind if later.lanes & timeline.lanes_behind else timeline.clock).remote

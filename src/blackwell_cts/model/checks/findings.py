@@ -6,7 +6,7 @@ from typing import NamedTuple
 FATAL = {
     "deadlock": "Check each barrier's arrival count, its expected bytes and the parity that is waited for.",
     "timeout": "Look for a loop that cannot end, or pass a longer timeout= if the kernel is only slow here.",
-    "trap": "The kernel gave up by itself: see the condition that leads to this line.",
+    "trap": "The kernel stopped itself: see the condition that leads to this line.",
     "illegal-address": "Keep the access within its buffer, or within the shared memory that the launch asks for.",
     "misaligned-address": "Align the address as the instruction requires.",
     "illegal-instruction": "Change the descriptor, shape or operand to one that the ISA allows.",
@@ -44,11 +44,11 @@ ADVICE = FATAL | ALLOWABLE
 
 
 class Cause(NamedTuple):
-    """One way in which a kind of finding comes about."""
+    """One specific cause of a kind of finding."""
 
     kind: str
     advice: str = ""  # if the kind's own does not fit
-    library: str = ""  # one that ships this and gets right results, which makes it a warning
+    library: str = ""  # a library that does this and gets right results, which makes it a warning
 
     @property
     def is_warning(self) -> bool:

@@ -35,7 +35,7 @@ class GlobalShadow:
             shadow.record(access, rows[here] - page * per_page, width, unchanged and _rows(unchanged, here))
 
     def accesses(self, address: int, size: int) -> list[Access]:
-        """The running grid's recent ones to some bytes."""
+        """The running grid's recent accesses to these bytes."""
         found: list[Access] = []
         for start in range(address - address % _PAGE, address + size, _PAGE):
             if page := self._pages.get(start):

@@ -11,8 +11,8 @@ from blackwell_cts.model.checks.ordering import Scope
 _MOST_RECENT = {"shared": 256, "tmem": 256, "global": 8}
 
 
-class Older:
-    """What has overflowed a cell's recent accesses, as a linked list.
+class OlderAccesses:
+    """The accesses that have overflowed a cell's list of recent ones, as a linked list.
 
     Only the first access that could conflict with these is checked against them, so that a cell which every block
     reads costs each block the same.
@@ -20,13 +20,13 @@ class Older:
 
     __slots__ = ("_access", "_has_narrow", "_has_write", "_rest")
 
-    def __init__(self, access: Access, rest: "Older | None") -> None:
+    def __init__(self, access: Access, rest: "OlderAccesses | None") -> None:
         self._access, self._rest = access, rest
         self._has_write: bool = access.writes or bool(rest and rest._has_write)
         self._has_narrow: bool = _is_narrow(access) or bool(rest and rest._has_narrow)
 
     def __iter__(self) -> Iterator[Access]:
-        link: Older | None = self
+        link: OlderAccesses | None = self
         while link:
             yield link._access
             link = link._rest
@@ -35,12 +35,12 @@ class Older:
         return (later.writes or self._has_write) and (self._has_narrow or _is_narrow(later))
 
 
-History: TypeAlias = tuple[tuple[Access, ...], Older | None]  # the recent accesses in order, and those before
+History: TypeAlias = tuple[tuple[Access, ...], OlderAccesses | None]  # the recent accesses in order, and those before
 EMPTY: History = (), None
 
 
 class Superseded(dict[Access, bool]):
-    """Whether one access supersedes each earlier one. The histories that it extends share many of those."""
+    """A cache of whether one access supersedes each earlier one. The histories that it extends share many accesses."""
 
     __slots__ = ("access",)
 
@@ -52,7 +52,7 @@ class Superseded(dict[Access, bool]):
         return verdict
 
 
-def extended(recent: tuple[Access, ...], older: Older | None, superseded: Superseded, space: str) -> History:
+def extended(recent: tuple[Access, ...], older: OlderAccesses | None, superseded: Superseded, space: str) -> History:
     """The history after one more access."""
     access, kept = superseded.access, list(itertools.filterfalse(superseded.__getitem__, recent))
     if not access.writes and len(kept) > 1:  # of a warp's reads by different lanes, the first and the latest are kept
@@ -60,10 +60,12 @@ def extended(recent: tuple[Access, ...], older: Older | None, superseded: Supers
         for read in [it for it in kept if it.warp is warp and it.unit is Unit.THREAD and not it.writes][1:]:
             kept.remove(read)
     if len(kept) >= _MOST_RECENT[space]:
-        older = Older(kept.pop(next((index for index in range(1, len(kept)) if not kept[index].writes), 1)), older)
+        older = OlderAccesses(
+            kept.pop(next((index for index in range(1, len(kept)) if not kept[index].writes), 1)), older
+        )
     return (*kept, access), older
 
 
 def _is_narrow(access: Access) -> bool:
-    """Whether it is plain, or strong only within its cluster."""
+    """Whether an access is plain, or strong at no more than .cluster scope."""
     return not access.strong or access.strong.scope < Scope.GPU

@@ -17,7 +17,7 @@ def flags(lanes: int) -> Array:
 
 
 class LaneOrder:
-    """A warp has one vector clock. This holds what that overstates: what its lanes do not know of each other."""
+    """The order among a warp's lanes. They share one vector clock, which overstates what they know of each other."""
 
     def __init__(self) -> None:
         self.floors = [0, 0]  # for each level, the time up to which every lane knows every other
@@ -41,7 +41,7 @@ class LaneOrder:
         known[:, members] = np.where(members, time, known[:, members].max(axis=1, keepdims=True))
 
     def release(self, lanes: int, time: int, is_fence: bool = False) -> None:
-        """Some lanes release. A fence passes nothing on by itself, so it does not count towards later releases."""
+        """Note a release by these lanes. A fence passes nothing on by itself, so later releases do not count it."""
         covered: Array | int = time
         if self.unmet & ~lanes:
             members = flags(lanes)
@@ -53,7 +53,7 @@ class LaneOrder:
             self._released = covered
 
     def acquire(self, lanes: int, time: int, level: int, are_all: bool) -> None:
-        """Some lanes learn of their own warp's release at `time`, through an mbarrier or a flag."""
+        """Note that these lanes have acquired their own warp's release at `time`, through an mbarrier or a flag."""
         if time <= self.floors[level]:
             return
         if are_all and level == SYNCHRONISED and time not in self.partial_releases:
@@ -63,7 +63,7 @@ class LaneOrder:
             known[:, members] = np.maximum(known[:, members], self.partial_releases.get(time, time))
 
     def knows(self, time: int, level: int) -> Array:
-        """For each lane and each other lane, whether the first knows what the second did at a time above the floor."""
+        """A matrix of whether lane i knows what lane j did at `time`, which must be above the floor."""
         itself = np.eye(_LANES, dtype=bool)
         return itself if self._known is None else itself | (self._known[level] >= time)
 

@@ -25,7 +25,7 @@ def conflict(earlier: Access, later: Access, cells: Cells) -> Verdict:
 
 
 def _ends_in_its_own_lanes(access: Access) -> bool:
-    """Whether it is ordinary, or only its group's wait shows that it is over."""
+    """Whether only the issuing lanes know that an access is over: it is ordinary, or ends at their group's wait."""
     return access.finished is not None and access.finished.agent == access.issued.agent and not access.other_ends
 
 
@@ -56,7 +56,7 @@ def _lanes_must_synchronise(earlier: Access, later: Access, cells: Cells) -> Ver
 
 
 def _rely_on_lockstep(earlier: Access, later: Access) -> bool:
-    """Whether a lane takes another's volatile store without polling for it. Nothing makes the store come first."""
+    """Whether a lane reads another's volatile store without polling, so that nothing makes the store come first."""
     assert earlier.strong
     assert later.strong
     return earlier.strong.is_volatile and later.strong.is_volatile and not (later.writes or later.strong.polls)
@@ -91,7 +91,7 @@ def _every_lane_must_acquire(earlier: Access, later: Access, cells: Cells) -> Ve
 
 
 def racing_lanes(read: Access, write: Access, cells: Array) -> Array:
-    """Whether each lane of a read reaches some of the cells that a thread other than itself writes."""
+    """For each lane of `read`, whether it touches any of `cells` that another thread writes."""
     lanes = _touching(read, cells)
     if read.warp is write.warp and read.footprint and write.footprint:
         lanes &= (_overlaps(read, write) & flags(write.lanes) & ~np.eye(32, dtype=bool)).any(axis=1)
@@ -110,7 +110,7 @@ def _lanes_share_bytes(access: Access) -> bool:
 
 
 def _starts(footprint: Footprint, lanes: int) -> Array:
-    """Rows with an address for each lane. Those that take no part are given one far from any memory."""
+    """The footprint's addresses, in rows of 32 lanes. An inactive lane gets an address far from any memory."""
     active = footprint.starts.reshape(-1, lanes.bit_count())
     starts = np.full((len(active), 32), -(1 << 62), np.int64)
     starts[:, flags(lanes)] = active
@@ -118,7 +118,7 @@ def _starts(footprint: Footprint, lanes: int) -> Array:
 
 
 def _touching(access: Access, cells: Array) -> Array:
-    """Whether each lane reaches any of some cells, which are sorted."""
+    """For each lane, whether it touches any of `cells`, which are sorted."""
     if not access.footprint:
         return flags(access.lanes)
     starts = _starts(access.footprint, access.lanes)
@@ -127,7 +127,7 @@ def _touching(access: Access, cells: Array) -> Array:
 
 
 def _overlaps(first: Access, second: Access) -> Array:
-    """For each lane of the first and each of the second, whether they share a byte."""
+    """A matrix of whether lane i of `first` and lane j of `second` share a byte."""
     assert first.footprint
     assert second.footprint
     distances = _starts(second.footprint, second.lanes) - _starts(first.footprint, first.lanes)[..., None, None]

@@ -24,11 +24,11 @@ class Site(Protocol):
 
     @property
     def lines(self) -> tuple[tuple[str, int], ...]:
-        """The path and number of each source line that leads to it."""
+        """The path and number of each source line in the instruction's call chain."""
 
     @property
     def place(self) -> str:
-        """The author's own line among those, as `allow` spells it."""
+        """The line of that chain that the kernel's author wrote, as `allow` spells it."""
 
 
 class Allowance:
@@ -72,13 +72,13 @@ class FindingLog:
         self._entries: list[_Entry] = []
         self._turns = itertools.count()
         self._sms: set[int] = set()
-        self._stop: KernelFault | None = None  # the last
+        self._stop: KernelFault | None = None  # the latest fault that stopped a cluster
 
     def advice(self, cause: Cause) -> str:
         return languages.advice(cause, self.language)
 
-    def in_its_turn(self, report: Callable[[], None]) -> Callable[[], None]:
-        """Wraps a report that will be made later, so that its finding is listed as if it had been made now."""
+    def in_original_order(self, report: Callable[[], None]) -> Callable[[], None]:
+        """Wrap a report that will be made later, so that its finding is listed as if it had been made now."""
         turn = next(self._turns)
 
         def backdated() -> None:
@@ -107,7 +107,7 @@ class FindingLog:
             self._sms.add(sm)
 
     def stop(self, fault: KernelFault) -> None:
-        """Note a fault that its cluster cannot go on after. Copies of a kernel tend to repeat the first one's."""
+        """Note a fault that stops its cluster. Other copies of the kernel tend to repeat it, and are only counted."""
         self._sms.update(fault.sms)
         self._stop = fault
         if same := next((it for _, it, _, place in self._entries if it.kind == fault.kind and not place), None):
@@ -116,7 +116,7 @@ class FindingLog:
         self._entries.append(_Entry(next(self._turns), Finding(fault.kind, fault.message), Cause(fault.kind), ""))
 
     def fault(self) -> KernelFault | None:
-        """All that was found, if any of it is a fault. What would be one in any mode comes first."""
+        """One fault that lists every finding, or None if all are warnings. Those that fault in any mode come first."""
         findings = [entry.finding for entry in sorted(self._entries, key=lambda entry: entry.cause.is_warning)]
         faults = [finding for finding in findings if not finding.is_warning]
         if not faults:
@@ -131,7 +131,7 @@ class FindingLog:
         return fault
 
     def warning_of_lowering(self) -> KernelWarning | None:
-        """One line for all the warnings that the kernel's author cannot mend."""
+        """One warning for all the findings that come from Triton's lowering, which a kernel's author cannot fix."""
         kinds = {it.cause.kind: None for it in self._entries if languages.comes_from_lowering(it.cause, self.language)}
         if not kinds:
             return None
@@ -142,7 +142,7 @@ class FindingLog:
         return KernelWarning(next(iter(kinds)), text)
 
     def warnings(self) -> list[KernelWarning]:
-        """One for each other cause, which tells of its first finding and says where the others are."""
+        """One warning for each remaining cause. It describes the first finding, and lists where the others are."""
         by_cause: dict[Cause, list[tuple[Finding, str]]] = {}
         for _, finding, cause, place in self._entries:
             if not languages.comes_from_lowering(cause, self.language):

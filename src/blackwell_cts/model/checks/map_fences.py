@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from blackwell_cts.model.checks import causes, ordering
-from blackwell_cts.model.checks.access import GENERIC_PROXY, Access, Accessor, reach
+from blackwell_cts.model.checks.access import GENERIC_PROXY, Access, Accessor, common_scope
 from blackwell_cts.model.checks.findings import Cause
 from blackwell_cts.model.checks.ordering import Clock, Exports, Scope, Stamp
 
@@ -31,7 +31,7 @@ class _Map:
 
 @dataclass
 class MapFences:
-    """What a device remembers of its tensor maps."""
+    """The state of each tensor map on a device, which lasts across launches."""
 
     _maps: dict[int, _Map] = field(default_factory=dict)  # by address
     # This launch's releases at .gpu scope, by cluster.
@@ -43,7 +43,7 @@ class MapFences:
         warp.timeline.fence(*ordering.MAP_RELEASED[: scope + 1])
 
     def end_launch(self, reached: Iterable[tuple[int, bytes, list[Access]]]) -> None:
-        """`reached` has the address, the contents and the launch's accesses of whatever could be a tensor map."""
+        """Note the launch's writes to maps. `reached` has the address, contents and accesses of each possible map."""
         for address, contents, accesses in reached:
             if writes := _generic_writes(accesses):
                 state = self._maps[address] = _Map(contents, "a kernel has written it")
@@ -56,14 +56,14 @@ class MapFences:
     def check_use(
         self, warp: Accessor, address: int, contents: bytes, accesses: Iterable[Access], acquires: list[Acquire]
     ) -> None:
-        """`accesses` are this launch's to the map, and `acquires` are those of the warp's block on its address."""
+        """Check a copy's use of a map, given this launch's accesses to it and the block's acquires of its address."""
         state = self._maps.setdefault(address, _Map(contents))
         if state.contents != contents:
             state = self._maps[address] = _Map(contents, "it has changed since it was last used")
         name, clock = f"the tensor map at {address:#x}", warp.timeline.clock
         writes = [write for write in _generic_writes(accesses) if write.precedes(warp)]
         for write in writes:
-            scope = reach(write.warp, warp)
+            scope = common_scope(write.warp, warp)
             released = ordering.MAP_RELEASED[scope]
             acquired = (it.known for it in reversed(acquires) if it.scope >= scope and clock.knows(it.when))
             if not write.precedes(warp, released):
@@ -79,7 +79,9 @@ class MapFences:
             warp.report(cause, f"uses {name}, with no release at .gpu scope after an earlier launch's\n{edit}")
         if not any(clock.knows(acquire.when) for acquire in acquires):
             cause = causes.MAP_NOT_ACQUIRED if state.change else causes.HOST_MAP_NOT_ACQUIRED
-            warp.report(cause, f"uses {name} with no acquire of that address, though {state.change or 'it is global'}")
+            warp.report(
+                cause, f"uses {name} with no acquire of that address, though {state.change or 'it is in global memory'}"
+            )
 
     def _is_released(self, write: Access) -> bool:
         own_first = itertools.chain([self._releases.get(write.warp.exports, [])], self._releases.values())

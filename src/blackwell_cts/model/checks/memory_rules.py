@@ -4,7 +4,7 @@ Each cites its section of the PTX ISA, https://docs.nvidia.com/cuda/parallel-thr
 """
 
 from blackwell_cts.model.checks import causes, ordering
-from blackwell_cts.model.checks.access import GENERIC_PROXY, SAFE, Access, Unit, Verdict, reach
+from blackwell_cts.model.checks.access import GENERIC_PROXY, SAFE, Access, Unit, Verdict, common_scope
 from blackwell_cts.model.checks.ordering import Scope
 
 _RACES = {Scope.CTA: causes.RACE, Scope.CLUSTER: causes.RACE_OF_BLOCKS, Scope.GPU: causes.RACE_OF_CLUSTERS}
@@ -14,7 +14,7 @@ def are_morally_strong(earlier: Access, later: Access) -> bool:
     """8.7, Morally strong operations: both are strong, and each one's scope holds the other's thread."""
     if not (earlier.strong and later.strong):
         return False
-    return min(earlier.strong.scope, later.strong.scope) >= reach(earlier.warp, later.warp)
+    return min(earlier.strong.scope, later.strong.scope) >= common_scope(earlier.warp, later.warp)
 
 
 def strong_accesses_do_not_race(earlier: Access, later: Access) -> Verdict:
@@ -30,7 +30,7 @@ def earlier_access_must_be_over(earlier: Access, later: Access) -> Verdict:
         return causes.BEFORE_GRID_WAIT
     if earlier.strong and later.strong:
         return causes.NARROW_ATOMIC
-    between = reach(earlier.warp, later.warp)
+    between = common_scope(earlier.warp, later.warp)
     if between is Scope.GPU and earlier.is_released_to(later.warp):
         return causes.NOT_ACQUIRED
     if earlier.unit is Unit.THREAD or (between is Scope.GPU and earlier.finished):
@@ -42,15 +42,15 @@ def earlier_access_must_be_over(earlier: Access, later: Access) -> Verdict:
 
 
 def cas_checks_its_first_guess(earlier: Access, later: Access) -> bool:
-    """Whether one is an atomic, and the other the plain load that starts a loop of atom.cas: any value will do."""
+    """Whether one access is an atomic, and the other the plain load before an atom.cas loop: any value will do."""
     guess, update = (later, earlier) if earlier.writes else (earlier, later)
     return guess.is_first_guess and bool(update.strong and update.strong.updates)
 
 
 def store_the_same_elements(earlier: Access, later: Access) -> bool:
-    """Whether both are one instruction's stores of a tensor that Triton has replicated over a block's threads."""
+    """Whether both accesses are one instruction's stores of a tensor that Triton replicates over a CTA's threads."""
     is_one_store = later.has_replicas and earlier.instruction is later.instruction
-    return is_one_store and reach(earlier.warp, later.warp) is Scope.CTA
+    return is_one_store and common_scope(earlier.warp, later.warp) is Scope.CTA
 
 
 def completion_is_a_proxy_fence(earlier: Access, later: Access) -> Verdict:
@@ -62,7 +62,7 @@ def write_must_be_released_and_acquired(earlier: Access, later: Access) -> Verdi
     """8.8, Release and Acquire Patterns: relaxed synchronisation alone makes no write visible."""
     if not earlier.writes or earlier.precedes(later.warp, ordering.VISIBLE):
         return None
-    is_own_allocation = earlier.is_allocation and reach(earlier.warp, later.warp) is Scope.CTA
+    is_own_allocation = earlier.is_allocation and common_scope(earlier.warp, later.warp) is Scope.CTA
     return causes.RELAXED_AFTER_ALLOC if is_own_allocation else causes.RELAXED
 
 
@@ -78,7 +78,7 @@ def global_memory_needs_a_proxy_fence(earlier: Access, later: Access) -> Verdict
 
 def mbarrier_scope_must_hold_both_blocks(earlier: Access, later: Access) -> Verdict:
     """8.9.4, Memory synchronization: the release and the acquire must be morally strong."""
-    between_blocks = earlier.writes and earlier.unit is Unit.THREAD and reach(earlier.warp, later.warp)
+    between_blocks = earlier.writes and earlier.unit is Unit.THREAD and common_scope(earlier.warp, later.warp)
     return causes.NARROW_MBARRIER if between_blocks and not earlier.precedes(later.warp, ordering.SCOPED) else None
 
 

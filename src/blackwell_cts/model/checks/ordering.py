@@ -56,17 +56,17 @@ class Stamp(NamedTuple):
 
 
 class Clock:
-    __slots__ = ("far", "times")
+    __slots__ = ("remote", "times")
 
-    def __init__(self, times: Array | None = None, far: dict[int, ReleaseSet] | None = None) -> None:
+    def __init__(self, times: Array | None = None, remote: dict[int, ReleaseSet] | None = None) -> None:
         self.times = np.zeros((_VIEWS, _GROWTH), np.int32) if times is None else times
-        self.far = far or {}  # by view, the releases at .gpu scope; replaced, never changed in place
+        self.remote = remote or {}  # by view, other clusters' releases; replaced, never changed in place
 
     def copy(self) -> "Clock":
-        return Clock(self.times.copy(), self.far)
+        return Clock(self.times.copy(), self.remote)
 
     def knows(self, stamp: Stamp | None, view: int = EXECUTED) -> bool:
-        """Whether an event of the holder's cluster is ordered before it. One without a stamp has not happened yet."""
+        """Whether an event in the same cluster is ordered before this clock. A stamp of None has not happened yet."""
         try:
             return stamp is not None and self.times.item(view, stamp[0]) >= stamp[1]
         except IndexError:
@@ -84,31 +84,33 @@ class Clock:
             self.times[view, stamp.agent] = max(stamp.time, self.times.item(view, stamp.agent))
 
     def join(self, other: "Clock", views: slice | None = None) -> None:
-        """Learn all that `other` knows, or only some views of its own cluster."""
+        """Merge `other` into this clock. With `views`, merge only those views, and nothing about other clusters."""
         mine, theirs = self.times, other.times
         if views or mine.size != theirs.size:
             self._widen(theirs.shape[1])
             mine, theirs = self.times[views or slice(None), : theirs.shape[1]], theirs[views or slice(None)]
         np.maximum(mine, theirs, out=mine)
-        if other.far and other.far is not self.far and not views:
-            self.far = self.far | {view: releases | self.far_in(view) for view, releases in other.far.items()}
+        if other.remote and other.remote is not self.remote and not views:
+            self.remote = self.remote | {
+                view: releases | self.remote_in(view) for view, releases in other.remote.items()
+            }
 
     def fence(self, *views: int) -> None:
-        """Everything that has happened is now behind these fences."""
+        """Mark every event that this clock knows as fenced, in each of these views."""
         for view in views:
             self.times[view] = self.times[EXECUTED]
-        if self.far:
-            self.far = self.far | dict.fromkeys(views, self.far_in(VISIBLE))
+        if self.remote:
+            self.remote = self.remote | dict.fromkeys(views, self.remote_in(VISIBLE))
 
-    def far_in(self, view: int) -> ReleaseSet:
-        return self.far.get(view, NO_RELEASES)
+    def remote_in(self, view: int) -> ReleaseSet:
+        return self.remote.get(view, NO_RELEASES)
 
-    def add_far(self, view: int, releases: ReleaseSet) -> None:
+    def add_remote(self, view: int, releases: ReleaseSet) -> None:
         if releases:
-            self.far = self.far | {view: self.far_in(view) | releases}
+            self.remote = self.remote | {view: self.remote_in(view) | releases}
 
     def flushed(self) -> "Clock":
-        """The part of what it knows that some thread's fence has already released."""
+        """The part of this clock that some thread's fence has already released."""
         return Clock(np.minimum(self.times, self.times[FLUSHED]))
 
     def _widen(self, agents: int) -> None:
@@ -118,7 +120,7 @@ class Clock:
 
 
 class Exports:
-    """One cluster's releases at .gpu scope: all that other clusters can know of it."""
+    """One cluster's releases at .gpu scope. Other clusters learn about it only through these."""
 
     def __init__(self, new_number: Callable[[], int]) -> None:
         self._new_number = new_number  # among the releases of the whole grid
@@ -130,12 +132,12 @@ class Exports:
         """Note a release. Returns what a warp of any cluster learns by acquiring it."""
         number = self._new_number()
         self.releases.append((number, Clock(released.times.copy())))
-        return Clock(far=released.far | {VISIBLE: released.far_in(VISIBLE) | ReleaseSet.of(number)})
+        return Clock(remote=released.remote | {VISIBLE: released.remote_in(VISIBLE) | ReleaseSet.of(number)})
 
-    def reach(self, clock: Clock, stamp: Stamp, view: int, first: int) -> bool:
-        """Whether `clock` knows an event of this cluster through one of the releases from the `first` on."""
-        acquired = clock.far_in(VISIBLE)
-        fenced_since = clock.far_in(view) if view > SCOPED else NO_RELEASES
+    def is_known_through_release(self, clock: Clock, stamp: Stamp, view: int, first: int) -> bool:
+        """Whether `clock` knows an event of this cluster through a release whose index is `first` or more."""
+        acquired = clock.remote_in(VISIBLE)
+        fenced_since = clock.remote_in(view) if view > SCOPED else NO_RELEASES
         for index in range(first, len(self.releases)):
             number, released = self.releases[index]
             if number in acquired and released.knows(stamp, EXECUTED if number in fenced_since else view):
@@ -143,8 +145,8 @@ class Exports:
         return False
 
     def times_acquired(self, clock: Clock, stamp: Stamp, first: int) -> Iterator[int]:
-        """The time of an event's agent at each release, from the `first` on, through which `clock` knows it."""
-        acquired = clock.far_in(VISIBLE)
+        """The time of the event's agent at each release, from index `first` on, that tells `clock` of the event."""
+        acquired = clock.remote_in(VISIBLE)
         for index in range(first, len(self.releases)):
             number, released = self.releases[index]
             if number in acquired and released.knows(stamp):

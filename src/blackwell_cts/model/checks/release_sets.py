@@ -43,7 +43,7 @@ NO_RELEASES = ReleaseSet()
 
 
 def _union(first: _Node, second: _Node) -> _Node:
-    """One of the two itself, if that holds the other."""
+    """The union of two trees. If one contains the other it is returned itself, so that branches stay shared."""
     if first is second or not (first and second):
         return first or second
     both = first | second

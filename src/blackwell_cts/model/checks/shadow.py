@@ -61,7 +61,7 @@ class Shadow:
             for earlier in suspects:
                 if cause := self._conflict(earlier, access, recent, cells):
                     is_rewrite = unchanged and earlier.writes and earlier.unit is Unit.THREAD
-                    if not (is_rewrite and unchanged and unchanged()[_had(before, old, width)].all()):
+                    if not (is_rewrite and unchanged and unchanged()[_had_history(before, old, width)].all()):
                         self._report(cause, earlier, access, cells)
             if needs_a_value and not any(map(_WRITES, suspects)):
                 access.warp.report(causes.SMEM_UNWRITTEN, functools.partial(self._describe_unwritten, cells))
@@ -71,7 +71,7 @@ class Shadow:
         table[rows] = self.successor[before] if len(new_histories) > 1 else len(self.histories) - 1
 
     def accesses(self, rows: Array, width: int = 1) -> list[Access]:
-        """The recent ones to some rows, as `record` takes them."""
+        """The recent accesses to some rows, which are given as for `record`."""
         cells = np.add.outer(rows * width, np.arange(0, width, self.granule))
         indices = np.unique(self.history_of[cells // self.granule])
         return list(dict.fromkeys(access for index in indices for access in self.histories[index][0]))
@@ -80,7 +80,7 @@ class Shadow:
         self._table(width)[rows] = 0
 
     def _table(self, width: int) -> Array:
-        """`history_of`, with an element or a row for each `width` cells."""
+        """`history_of`, with an element or a row for each `width` cells. Wider granules are split first."""
         if width < self.granule:
             parts, self.granule = self.granule // width, width
             is_empty = len(self.histories) == 1  # and zeros take no memory until they are touched
@@ -111,13 +111,13 @@ class Shadow:
         text = functools.partial(self._describe, cause.kind, earlier, later, cells)
         read, write = (later, earlier) if earlier.writes else (earlier, later)
         if not cause.is_warning and read.find_excuse and (excuse := read.find_excuse(read, write, cells())):
-            excuse.plead(later.warp, cause, text, later.instruction, earlier.instruction)
+            excuse.report_later(later.warp, cause, text, later.instruction, earlier.instruction)
         else:
             later.warp.report(cause, text, later.instruction, earlier.instruction)
 
     def _cells(self, rows: Array, width: int, before: Array, history: int) -> Array:
-        """The addresses of the cells that had one history, in order."""
-        which, within = np.nonzero(_had(before, history, width))
+        """The addresses of the cells that had this history, in order."""
+        which, within = np.nonzero(_had_history(before, history, width))
         addresses: Array = np.sort(rows[which] * width + within) + self.addresses.start
         return addresses
 
@@ -145,7 +145,7 @@ def distinct_values(indices: Array) -> set[int]:
     return {indices.item(-1), *indices[:-1][indices[1:] != indices[:-1]].tolist()}
 
 
-def _had(before: Array, history: int, width: int) -> Array:
-    """For each cell of each row of `width`, whether its granule had one history."""
+def _had_history(before: Array, history: int, width: int) -> Array:
+    """For each cell of each row of `width` cells, whether its granule had this history."""
     granules: Array = (before == history).reshape(len(before), -1)
     return granules.repeat(width // granules.shape[1], axis=1)

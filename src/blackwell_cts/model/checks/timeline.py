@@ -31,7 +31,7 @@ class Timeline:
         self.clock.times[ordering.OWN_VIEWS, agent] = time + 1
 
     def meet(self, lanes: int, level: int = SYNCHRONISED) -> None:
-        """These lanes execute an instruction together that waits for them all."""
+        """Note that these lanes execute an instruction that waits for them all."""
         self.lanes_behind &= ~lanes
         if self.lane_order.have_met(level):
             return
@@ -44,7 +44,7 @@ class Timeline:
     # Release and acquire. `reach` is the narrowest scope that holds both parties.
 
     def released(self, semantics: Semantics, reach: Scope) -> Clock:
-        """What a strong write passes on: 8.8, Release and Acquire Patterns. `end_release` must follow."""
+        """The clock that a strong write passes on: 8.8, Release and Acquire Patterns. `end_release` must follow."""
         if semantics.releases and semantics.scope >= reach:
             return self.clock.copy()
         released = self.clock.flushed()
@@ -55,16 +55,16 @@ class Timeline:
         return released
 
     def exported(self, semantics: Semantics) -> Clock | None:
-        """As `released`, for other clusters.
+        """The clock that a strong write passes on to other clusters, if any.
 
         The fence may be another thread's, as when a whole block fences, meets, and lets one thread raise the flag.
         """
         if semantics.releases and semantics.scope is Scope.GPU:
             return self._exports.add(self.clock)
-        if not (flushed := self.clock.far_in(ordering.FLUSHED)):
+        if not (flushed := self.clock.remote_in(ordering.FLUSHED)):
             return None
-        exported = Clock(far=self._exported_at_fence.far)
-        exported.add_far(ordering.VISIBLE, flushed)
+        exported = Clock(remote=self._exported_at_fence.remote)
+        exported.add_remote(ordering.VISIBLE, flushed)
         return exported
 
     def end_release(self, lanes: int) -> None:
@@ -84,12 +84,12 @@ class Timeline:
         if not acquires:
             self._awaiting_fence.setdefault(reach, Clock()).join(released)
             if reach is Scope.GPU:
-                self.clock.add_far(ordering.OBSERVED, released.far_in(ordering.VISIBLE))
+                self.clock.add_remote(ordering.OBSERVED, released.remote_in(ordering.VISIBLE))
         view, level = (ordering.VISIBLE, SYNCHRONISED) if acquires else (ordering.EXECUTED, CONVERGED)
         self.lane_order.acquire(lanes, released.time_of(self.now.agent, view), level, not left_out)
 
     def _leave_behind(self, lanes: int) -> None:
-        """All but these lanes are about to acquire something."""
+        """Note that these lanes take no part in the acquire that follows."""
         if lanes and not self.lanes_behind:
             self.clock_behind = self.clock.copy()
         self.lanes_behind = lanes & self.lanes_behind if self.lanes_behind else lanes
@@ -103,18 +103,18 @@ class Timeline:
             self._fence_release(lanes, semantics.scope)
 
     def _fence_acquire(self, lanes: int, scope: Scope) -> None:
-        """Turn the relaxed reads so far into acquires: its own, and those at .gpu scope that it is ordered after."""
+        """Turn earlier relaxed reads into acquires: the warp's own, and those at .gpu scope ordered before it."""
         for reach, observed in self._awaiting_fence.items():
             if reach <= scope:
                 self.acquire(observed, lanes)
         if scope is Scope.GPU:
-            self.clock.add_far(ordering.VISIBLE, self.clock.far_in(ordering.OBSERVED))
+            self.clock.add_remote(ordering.VISIBLE, self.clock.remote_in(ordering.OBSERVED))
 
     def _fence_release(self, lanes: int, scope: Scope) -> None:
-        """Have later relaxed writes release everything so far."""
+        """Make later relaxed writes release everything that the warp has done or acquired so far."""
         if scope is Scope.GPU:
             self._exported_at_fence = self._exports.add(self.clock)
-            self.clock.add_far(ordering.FLUSHED, self._exported_at_fence.far[ordering.VISIBLE])
+            self.clock.add_remote(ordering.FLUSHED, self._exported_at_fence.remote[ordering.VISIBLE])
         if scope >= Scope.CLUSTER:
             self.clock.times[ordering.FLUSHED] = self.clock.times[ordering.VISIBLE]
         self._at_release_fence |= dict.fromkeys((reach for reach in Scope if reach <= scope), self.clock.copy())
@@ -130,7 +130,7 @@ class Timeline:
         self.tick()
 
     def release_at_commit(self, lanes: int, commit: Stamp) -> Clock:
-        """What a tcgen05.commit releases: its thread's operations, and those that they were pipelined behind."""
+        """The clock that a tcgen05.commit releases: its thread's operations, and those that they queue behind."""
         self.fence_tcgen05_before()
         released = self.release(lanes)
         released.learn(commit, ordering.EXECUTED, ordering.TCGEN05_FENCED)

@@ -39,7 +39,7 @@ def mark_stretches(ops: list[Op], code: list[Instruction]) -> list[range]:
 
 
 def mark_runs_of_copies(ops: list[Op], code: list[Instruction]) -> None:
-    """Find the cp.async that only arithmetic parts from the next. No finding could tell the two apart."""
+    """Mark each cp.async that only arithmetic separates from the next, since no finding could tell the two apart."""
     targets, latest = _branch_targets(ops), None
     for index, op in enumerate(ops):
         is_copy = op.name in ("cp.async.ca", "cp.async.cg") and op.guard is None
@@ -133,13 +133,13 @@ def _in_dependence_order(ops: list[Op]) -> list[list[Op]]:
 
 
 def _form(op: Op) -> Hashable:
-    """What two instructions have in common if either one's step can do the other's work."""
+    """A key that two instructions share if the step of either can do the work of the other."""
     types = (operand.type if isinstance(operand, Register) else None for operand in _items(op))
     return op.opcode, len(op.written), *types, *map(op.read.index, op.read)
 
 
 def _side_by_side(ops: list[Op], first_step: Step) -> Step:
-    # For each result and each source of the first instruction, that one of them all.
+    # For each result and each source of the first instruction, that register in every instruction.
     results = list(zip(*(op.written for op in ops), strict=True))
     sources = {indices[0]: indices for indices in zip(*(op.read for op in ops), strict=True)}
 

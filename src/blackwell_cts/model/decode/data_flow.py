@@ -13,7 +13,7 @@ _STORES = ("st", "stmatrix", "st.async", "atom", "red", "red.async", "tcgen05.st
 
 
 def flow_of(op: Op, stretch: Iterable[Op]) -> Flow:
-    """`stretch` is the instructions that may run at once from it on."""
+    """How values pass through `op`. If it starts a stretch of arithmetic, `stretch` has that stretch's instructions."""
     guard = () if op.guard is None else (op.guard,)
     operands = op.read[:-1] if guard else op.read
     stores = op.name in _STORES
@@ -31,7 +31,7 @@ def flow_of(op: Op, stretch: Iterable[Op]) -> Flow:
 
 
 class DataFlow:
-    """Of a decoded kernel. A register counts as one value, wherever it is written."""
+    """The data flow of a decoded kernel. A register counts as one value, wherever it is written."""
 
     def __init__(self, ops: list[Op]) -> None:
         self._ops = ops
@@ -41,14 +41,14 @@ class DataFlow:
         return any(register in self._readers for register in op.written)
 
     def feeds_a_cas(self, op: Op) -> bool:
-        """Whether an atom.cas compares its very result with memory."""
+        """Whether an atom.cas compares the unchanged result of `op` with memory."""
         return not self._compared.isdisjoint(op.written)
 
     def feeds_a_branch(self, op: Op) -> bool:
         return not self._steering.isdisjoint(op.written)
 
     def only_stores(self, op: Op) -> Stores | None:
-        """The predicated stores that its results lead to, if they lead to nothing else."""
+        """The predicated stores that the results of `op` lead to, or None if they lead to anything else."""
         if op not in self._stores:
             self._stores[op] = self._follow(op)
         return self._stores[op]
@@ -95,7 +95,7 @@ class DataFlow:
 
 
 def _sources_of(registers: set[int], through: Iterable[Op]) -> set[int]:
-    """Some registers, and all those whose values reach them through these instructions."""
+    """These registers, and every register whose value reaches them through these instructions."""
     inputs: dict[int, list[int]] = defaultdict(list)
     for op in through if registers else ():
         for register in op.written:

@@ -49,7 +49,7 @@ class Frame:
         return index
 
     def constant(self, immediate: Immediate, type: str) -> int:
-        """A register that starts with this value, and that nothing writes."""
+        """The index of a register that starts with this value, and that nothing writes."""
         if (index := self.constants.get((immediate, type))) is None:
             index = self.constants[immediate, type] = len(self.kernel.initial_registers)
             self.kernel.initial_registers.append(constant(immediate, type))

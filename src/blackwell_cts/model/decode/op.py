@@ -58,14 +58,14 @@ def instruction(*names: str) -> Callable[[Decoder], Decoder]:
 
 
 class Stores(NamedTuple):
-    """Some st instructions that a value leads to."""
+    """The st instructions that a value leads to."""
 
     indices: set[int]
     crosses_lanes: bool  # on the way, it may pass to other lanes of the warp
 
 
 class Uses(Protocol):
-    """What becomes of an instruction's results. It needs the whole kernel decoded, so only a step can ask."""
+    """Tells how an instruction's results are used. It needs the whole kernel decoded, so only a step can ask."""
 
     def is_used(self, op: "Op") -> bool: ...
     def feeds_a_cas(self, op: "Op") -> bool: ...
@@ -74,7 +74,7 @@ class Uses(Protocol):
 
 
 class Symbols(Protocol):
-    """Where the names in one function ended up."""
+    """Maps the names in one function to registers, addresses and instruction indices."""
 
     target: str
 
@@ -97,11 +97,11 @@ class Op:
         self.member_mask: Reader | None = None
         self.is_aligned = False
         self.needs_every_lane = False
-        self.is_lanewise = False  # its step only computes each lane from the same lane, of however many
+        self.is_lanewise = False  # each lane's result needs only that lane, so the step takes any number
         self.is_continued = False  # it is a cp.async, and another of the same source line is sure to follow
         self.successors: list[int] | None = None  # where a branch can go
         self.missing: tuple[str, ...] = ()  # the modifiers of which it needed one, and had none
-        self.read: tuple[int, ...] = ()  # registers, those that hold constants too
+        self.read: tuple[int, ...] = ()  # the registers that it reads, including those that hold constants
         self.addressing: tuple[int, ...] = ()  # those of `read` that give an address
         self.written: tuple[int, ...] = ()
         self.copied: list[int] | None = None  # the registers that it reads, if it only moves values
@@ -123,7 +123,7 @@ class Op:
         return ""
 
     def need(self, *names: str) -> str:
-        """As `take`, for a modifier that must be there. Decoding goes on without it, to find those to blame."""
+        """Like `take`, for a required modifier. If it is missing, decoding goes on, to find the unknown ones."""
         if not (found := self.take(*names)):
             self.missing = self.missing or names
         return found or names[0]
@@ -176,7 +176,7 @@ class Op:
         return self._derived_source(operand, type)
 
     def rows(self, operands: Sequence[Operand], type: str) -> Reader:
-        """As `source`, with a row for each operand."""
+        """Like `source`, but reads a row for each operand."""
         readers, dtype = [self.source(operand, type) for operand in operands], TYPES[type]
         if all(isinstance(it, Register) and TYPES[it.type].itemsize == dtype.itemsize for it in operands):
             indices = self.read[-len(operands) :]
@@ -222,7 +222,7 @@ class Op:
         return lambda warp, lane: int(read(warp).item(lane))
 
     def uniform(self, which: int | Operand, type: str) -> Callable[[Warp], int]:
-        """As `scalar`, for an operand that the whole warp must agree on."""
+        """Like `scalar`, for an operand that must be the same in every lane."""
         read = self.address(which) if type == "address" else self.source(which, type)
 
         def agreed(warp: Warp) -> int:

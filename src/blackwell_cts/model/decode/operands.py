@@ -37,7 +37,7 @@ def take_space(op: Op, position: int) -> str:
 
 
 def take_semantics(op: Op, default: str, scope: Scope) -> Semantics:
-    """How a strong operation or a fence synchronises, given the .sem and .scope that it has by default."""
+    """Consume the .sem and .scope of a strong operation or a fence, given their defaults."""
     op.skip("weak", "mmio", *CACHE_HINTS)
     sem = op.take(*STRONG, "sc") or default
     both = sem in ("acq_rel", "sc")
@@ -63,5 +63,5 @@ def take_cta_group(op: Op) -> int:
 
 
 def take_packed_width(op: Op) -> int:
-    """The bits of each element that `.b8x16` expands to a byte."""
+    """Consume the source format of `.b8x16`. Returns the bits of each element that is expanded to a byte."""
     return 4 if op.need("b4x16_p64", "b6x16_p32") == "b4x16_p64" else 6

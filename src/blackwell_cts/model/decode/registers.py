@@ -1,4 +1,4 @@
-"""Reading and writing a warp's registers, and constants. All the instructions that need the same one share it."""
+"""Readers and writers of a warp's registers, and constants. Instructions that need the same one share it."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -59,7 +59,7 @@ def end_to_end(warp: Warp, indices: Sequence[int], dtype: DType) -> Array:
 
 @functools.lru_cache(maxsize=_MOST_SHARED)
 def constant(immediate: Immediate, type: str) -> Array:
-    """An immediate in every lane."""
+    """An array with an immediate in every lane."""
     dtype = TYPES[type]
     if dtype.kind == "b":
         return np.full(WARP_SIZE, bool(immediate.value))
@@ -70,7 +70,7 @@ def constant(immediate: Immediate, type: str) -> Array:
 
 
 def in_every_lane(value: int | Array, type: str) -> Array:
-    """A special register's value, which is one number or 32."""
+    """A special register's value, which is one number or 32, as an array of 32 lanes."""
     return value.astype(TYPES[type]) if isinstance(value, np.ndarray) else _filled(value, type)
 
 

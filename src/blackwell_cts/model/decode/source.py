@@ -1,4 +1,4 @@
-"""Where an instruction came from, as a finding tells it."""
+"""The source location of an instruction, as findings show it."""
 
 import functools
 import itertools
@@ -54,7 +54,7 @@ class Sources:
         return f"{PurePath(*parts[-depth:])}:{line[1]}"
 
     def quote(self, line: Line, opcode: str = "") -> str:
-        """The line's text. Of inline assembly that runs over several lines, the one with the opcode."""
+        """The text of a line. For inline assembly of several lines, this is the line that has the opcode."""
         path, number = line
         text = self._text(path)
         if number > len(text):
@@ -64,7 +64,7 @@ class Sources:
         return text[number - 1].strip()[:_LONGEST_QUOTE]
 
     def parameter_names(self, symbol: str, count: int) -> list[str]:
-        """As the kernel's C++ definition spells them. There are none unless exactly one definition has `count`."""
+        """The parameters' names in the kernel's C++ source. Empty unless exactly one definition has `count` of them."""
         function = cpp_name(symbol).partition("<")[0].rpartition("::")[2]
         text, replaced = "\n".join(self._text(self.lines(self._statements[0])[0][0])), 1
         while replaced:
@@ -88,7 +88,7 @@ class Sources:
 
 
 def _quote_of_asm(lines: list[str], opcode: str) -> str:
-    """`lines` start with a statement of inline assembly."""
+    """The text to quote from the statement of inline assembly that `lines` start with."""
     for line in lines if opcode else ():
         if opcode in line:
             return line.strip()
@@ -121,7 +121,7 @@ class Origin:
         return self.sources.name(self.sources.own_line(self.lines))
 
     def __str__(self) -> str:
-        """A call chain of the outermost line, the author's own, a neighbour and the innermost; then the author's."""
+        """The call chain, cut to its outermost line, the author's, a neighbour and the innermost; then a quote."""
         lines, own = self.lines, self.sources.own_line(self.lines)
         at = lines.index(own)
         shown = sorted({0, at - 1 if at else min(1, len(lines) - 1), at, len(lines) - 1})

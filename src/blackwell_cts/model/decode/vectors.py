@@ -1,4 +1,4 @@
-"""What sets the 256-bit vectors of ld and st apart: they may have sinks, and are for global memory alone."""
+"""The 256-bit vectors of ld and st, which may have sinks and work only on global memory."""
 
 from blackwell_cts.arrays import Array
 from blackwell_cts.model.decode.op import Op

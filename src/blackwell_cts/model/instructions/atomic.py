@@ -63,7 +63,7 @@ def st_async(op: Op) -> Step:
 
 
 def _release_to_global(op: Op) -> Step:
-    """It takes effect at once. The assembler accepts other reductions than .add, which the ISA does not have."""
+    """st.async or red.async with .release, which takes effect at once. ptxas takes more than the ISA's .add."""
     semantics, _ = take_semantics(op, "release", Scope.GPU), op.take("global")
     operation, type = op.need("add") if op.name == "red.async" else "", op.type()
     address, read = op.address(0), vector_source(op, 1, type)

@@ -91,7 +91,7 @@ def funnel_shift(op: Op) -> Step:
 
 
 def _limit(op: Op) -> Function:
-    """Brings a count of bits into range."""
+    """A function that brings a count of bits into range."""
     return (lambda count: np.minimum(count, 32)) if op.need("clamp", "wrap") == "clamp" else lambda count: count & 31
 
 
@@ -147,7 +147,7 @@ def bfe(op: Op) -> Step:
 
 
 def _counted_bits(type: str) -> int:
-    """Of a field's position and length. The ISA says eight, but the 64-bit forms take them all."""
+    """The mask for a field's position and length. The ISA says eight bits, but the 64-bit forms use all 32."""
     return 0xFF if type.endswith("32") else 0xFFFFFFFF
 
 

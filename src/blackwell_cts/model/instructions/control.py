@@ -92,6 +92,6 @@ def griddepcontrol(op: Op) -> Step:
 
     def step(warp: Warp) -> None:
         if waits and warp.grid.launch.is_dependent:
-            warp.timeline.acquire(Clock(far={PRIMARY_ENDED: ReleaseSet.of(0)}), warp.active)
+            warp.timeline.acquire(Clock(remote={PRIMARY_ENDED: ReleaseSet.of(0)}), warp.active)
 
     return step

@@ -62,7 +62,7 @@ def narrowing(op: Op, format: Float, mode: str) -> Function:
 
 
 def _encoder(op: Op, name: str, mode: str) -> Function:
-    """From values to the codes of one element type."""
+    """A function from values to the codes of one element type."""
     if name == "ue8m0":
         return functools.partial(to_ue8m0, mode=mode, finite=bool(op.take("satfinite")))
     if name == "s2f6":

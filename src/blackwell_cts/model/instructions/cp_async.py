@@ -15,7 +15,7 @@ from blackwell_cts.model.ptx.syntax import Register
 
 @instruction("cp.async.ca", "cp.async.cg")
 def cp_async(op: Op) -> Step:
-    """The copies of a tile take several instructions. They start as one, unless their order could matter."""
+    """A tile takes several cp.async. The model starts them as one copy, unless their order could matter."""
     has_policy = "L2::cache_hint" in op.modifiers
     op.skip("shared", "shared::cta", "global", *CACHE_HINTS)
     to, source, size = op.address(0), op.address(1), op.immediate(2)

@@ -76,7 +76,7 @@ def _saturated(values: Array) -> Any:
 
 @instruction("addc", "subc", "madc")
 def with_carry(op: Op) -> Step:
-    """Also `add.cc`, `sub.cc` and `mad.cc`."""
+    """The instructions that read or write the carry flag, `add.cc`, `sub.cc` and `mad.cc` among them."""
     reads_carry = op.name.endswith("c")
     writes_carry = not reads_carry or op.take("cc")
     type, subtracts = op.need(*SCALARS), op.name.startswith("sub")

@@ -14,7 +14,7 @@ from blackwell_cts.model.machine.warp import Warp
 
 
 def _form(op: Op) -> tuple[int, bool]:
-    """How many matrices, and whether they are transposed."""
+    """The number of matrices, and whether they are transposed."""
     op.aligned()
     return int(op.need("x1", "x2", "x4")[1]), bool(op.take("trans"))
 

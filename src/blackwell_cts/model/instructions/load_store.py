@@ -7,7 +7,7 @@ import numpy as np
 
 from blackwell_cts.arrays import Array
 from blackwell_cts.model.checks import causes
-from blackwell_cts.model.checks.access import Access, Excuse, Strong, Unit, reach
+from blackwell_cts.model.checks.access import Access, Excuse, Strong, Unit, common_scope
 from blackwell_cts.model.checks.lane_rules import racing_lanes
 from blackwell_cts.model.checks.ordering import Scope, Semantics
 from blackwell_cts.model.decode.op import Op, instruction
@@ -37,8 +37,8 @@ def _take_strength(op: Op, reads: bool) -> tuple[Strong | None, Semantics]:
 
 
 def _excuse_of_unused_load(op: Op, load: Access, write: Access, cells: Array) -> Excuse | None:
-    """Of a tile with fewer elements than threads, several threads load each element and a predicate lets one store."""
-    if reach(load.warp, write.warp) is not Scope.CTA or not (stores := op.uses.only_stores(op)):
+    """Excuse a racing load that is never stored, as when several threads load an element and one stores it."""
+    if common_scope(load.warp, write.warp) is not Scope.CTA or not (stores := op.uses.only_stores(op)):
         return None
     warp = load.warp
     assert isinstance(warp, Warp)
@@ -87,7 +87,7 @@ def ld(op: Op) -> Step:
 
 
 def _once_in_a_grid(load: Callable[[Warp], list[Array]]) -> Callable[[Warp], list[Array]]:
-    """A kernel's parameter is the same for every warp, and nothing can write it."""
+    """Cache the load of a kernel parameter, which is the same for every warp and cannot be written."""
 
     def fetch(warp: Warp) -> list[Array]:
         loaded, key = warp.grid.loaded_parameters, (warp.instruction, warp.active)

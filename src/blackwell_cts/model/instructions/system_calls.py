@@ -29,7 +29,7 @@ class _Thread:
         return memory.data[own + address - origin :][:size].data
 
     def number(self, address: int, code: str) -> int:
-        """`code` is the struct module's."""
+        """Read one number, whose format `code` is as in the struct module."""
         return struct.unpack(code, self.view(address, struct.calcsize(code)))[0]  # type: ignore[no-any-return]
 
     def string(self, address: int) -> str:
@@ -41,7 +41,7 @@ class _Thread:
 
 @instruction("call")
 def call(op: Op) -> Step:
-    """Only the calls that could not be inlined are left to decode, as the callee, its results and its arguments."""
+    """A call that could not be inlined. Its operands are the callee, its results and its arguments."""
     callee, *actuals = op.operands
     assert isinstance(callee, Name)
     slots = [WINDOWS["local"] + op.symbols.variable(it)[1] for it in actuals if isinstance(it, Variable)]

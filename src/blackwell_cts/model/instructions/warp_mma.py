@@ -88,7 +88,7 @@ def _sparsity(op: Op, width: int, is_ordered: bool) -> Refiner:
 
 
 def _scales(op: Op, kind: str, first: int) -> list[Refiner]:
-    """For A and for B. Each has an operand of bytes, and then one of two selectors."""
+    """The functions that attach block scales to A and to B. Each has an operand of bytes and one of two selectors."""
     stated, format = op.take("scale_vec::1X", "scale_vec::2X", "scale_vec::4X"), op.need("ue8m0", "ue4m3")
     count = int(stated[-2]) if stated else _DEFAULT_SCALE_COUNTS[kind]
 

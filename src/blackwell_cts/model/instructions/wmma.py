@@ -35,7 +35,7 @@ class _Matrix:
 
     @property
     def lines(self) -> tuple[int, int]:
-        """How many rows or columns it is stored as, and the elements in each."""
+        """How many rows or columns the matrix is stored as, and the elements in each."""
         return (self.columns, self.rows) if self.by_columns else (self.rows, self.columns)
 
     @property

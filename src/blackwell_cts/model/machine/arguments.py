@@ -1,4 +1,4 @@
-"""Global memory by the names of the kernel's arguments that point into it."""
+"""Names for addresses in global memory, from the kernel's arguments that point there."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Arguments:
     names: Callable[[], Sequence[str]]  # as far as they are known
 
     def name_byte(self, address: int, buffer: range) -> str:
-        """Of several views of one buffer, the byte belongs to the one that starts nearest below it."""
+        """Name a byte by an argument. Among several views of one buffer, it takes the one that starts nearest below."""
         pointers = [(pointer, name) for pointer, name in self._pointers() if pointer in buffer]
         if not pointers:
             return f"byte {address - buffer.start} of the global buffer at {buffer.start:#x}"

@@ -33,7 +33,7 @@ class AsyncGroups:
         self._members: dict[str, list[_Member]] = defaultdict(list)
 
     def add(self, family: str, lanes: int, complete: Callable[[], None] | None, access: Access) -> None:
-        """Put an access in the open group. `complete` brings about its effect, if that has not happened yet."""
+        """Put an access in the open group. `complete` performs its effect, if that has not happened yet."""
         self._members[family].append(_Member(lanes, self._committed[family], complete, access))
 
     def commit(self, family: str, lanes: int) -> None:

@@ -34,7 +34,7 @@ def reduce_into(span: Span, operation: str, type: str, *operands: Array, flushes
 
 
 def _rounds(rows: Array) -> list[Array]:
-    """The positions of each row's first occurrence, then of each one's second, and so on."""
+    """The positions of each row's first occurrence, then of each row's second occurrence, and so on."""
     rounds: dict[int, list[int]] = defaultdict(list)
     seen: dict[int, int] = defaultdict(int)
     for position, row in enumerate(rows.tolist()):
@@ -56,7 +56,7 @@ def acquire(span: Span, semantics: Semantics) -> None:
     """A strong read learns what was released at its addresses."""
     warp, addresses = span.warp, _addresses(span)
     warp.budget -= _SPIN_COST
-    for reach, flags in _audiences(span):
+    for reach, flags in _flags_by_scope(span):
         for released in {flags[address].released for address in addresses if address in flags}:
             warp.timeline.acquire(released, warp.active, semantics, reach)
 
@@ -64,7 +64,7 @@ def acquire(span: Span, semantics: Semantics) -> None:
 def release(span: Span, semantics: Semantics, updates: bool = False) -> None:
     """A strong write replaces what was released at its addresses, unless it updates them or follows its own."""
     warp, addresses = span.warp, _addresses(span)
-    for reach, flags in _audiences(span):
+    for reach, flags in _flags_by_scope(span):
         released = warp.timeline.exported(semantics) if reach is Scope.GPU else warp.timeline.released(semantics, reach)
         successors: dict[Flag | None, Flag | None] = {None: Flag(released, warp) if released else None}
         for address in addresses:
@@ -85,8 +85,8 @@ def _addresses(span: Span) -> set[int]:
     return {memory.start + row * span.width for memory, _, rows in span.parts for row in rows.tolist()}
 
 
-def _audiences(span: Span) -> Iterator[tuple[Scope, dict[int, Flag]]]:
-    """The flags as the warp's block, its cluster and the whole grid see them."""
+def _flags_by_scope(span: Span) -> Iterator[tuple[Scope, dict[int, Flag]]]:
+    """Each scope that can see this span's flags, with the flags that it sees."""
     warp = span.warp
     yield Scope.CTA, warp.block.flags
     if len(warp.cluster.blocks) > 1:

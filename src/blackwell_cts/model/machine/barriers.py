@@ -55,7 +55,7 @@ class BlockBarriers:
         self.last_joined: dict[Warp, BarrierPhase] = {}  # where the late lanes find the others
 
     def note_lanes(self, warp: Warp) -> bool:
-        """Note that the active lanes have come. Returns whether they are late: others have acted for the warp."""
+        """Note that the active lanes have arrived. Returns whether other lanes have already acted for the warp."""
         late_lanes = self._late_lanes.get(warp, 0)
         are_late = bool(late_lanes & warp.active)
         self._late_lanes[warp] = (late_lanes if are_late else warp.live) & ~warp.active
@@ -63,7 +63,10 @@ class BlockBarriers:
 
     def arrive(self, warp: Warp, index: int, threads: int | None) -> BarrierPhase:
         if index >= _NAMED_BARRIERS or (threads is not None and (threads % WARP_SIZE or not threads)):
-            warp.fault("illegal-barrier", f"barrier {index} for {threads} threads: the limits are 16, and whole warps")
+            warp.fault(
+                "illegal-barrier",
+                f"barrier {index} for {threads} threads: the index must be below 16, and the threads whole warps",
+            )
         warp.timeline.meet(warp.live)
         if self.note_lanes(warp):
             return self.last_joined.get(warp) or self._named[index]
@@ -73,7 +76,7 @@ class BlockBarriers:
         phase = self.last_joined[warp] = self._named[index]
         everyone = len(warp.block.warps)
         if (phase.expected or everyone) != (expected or everyone):
-            warp.fault("illegal-barrier", f"gives barrier {index} another thread count than {phase.arrived[0]} did")
+            warp.fault("illegal-barrier", f"gives barrier {index} a different thread count than {phase.arrived[0]} did")
         phase.arrive(warp, warp.timeline.release(warp.live))
         phase.settle(warp.block.warps)
         return phase

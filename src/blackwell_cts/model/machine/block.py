@@ -50,7 +50,7 @@ class Block:
         start = WINDOWS["shared"] + cluster_address(rank, 0)
         self.shared = Memory.new("shared", start, cluster.grid.shared_size, UNINITIALISED)
         self.shared.first, self.shared.block = SHARED_START, self
-        self.leave_stale(self.shared.data)
+        self.fill_with_leftovers(self.shared.data)
         self.shared_shadow = Shadow(
             "shared", len(self.shared.data), lambda at: f"shared address {at - start:#x} of {self}", start
         )
@@ -75,8 +75,8 @@ class Block:
     def __str__(self) -> str:
         return f"block {self.index if any(self.index[1:]) else self.index[0]}"
 
-    def leave_stale(self, unwritten: Array) -> None:
-        """Where SMs are compared, each has other leftovers in its memories, as on a GPU."""
+    def fill_with_leftovers(self, unwritten: Array) -> None:
+        """Fill unwritten memory with bytes that differ from SM to SM, as on a GPU, if the launch compares SMs."""
         if self.cluster.grid.launch.is_copies and self.sm.index:
             leftovers = np.random.default_rng(self.sm.index).bytes(unwritten.nbytes)
             unwritten[...] = np.frombuffer(leftovers, unwritten.dtype).reshape(unwritten.shape)
@@ -88,14 +88,14 @@ class Block:
         return self.cluster.blocks[self.rank ^ 1]
 
     def span(self, warp: Warp, offsets: Array, width: int) -> Span:
-        """Parts of this block's shared memory, as `warp` reaches them."""
+        """Parts of this block's shared memory, as `warp` accesses them."""
         return Span(warp, "shared::cluster", offsets + cluster_address(self.rank, 0), width)
 
     def is_known_to_have_started(self, warp: Warp) -> bool:
         return any(warp.timeline.clock.knows(Stamp(own.timeline.now.agent, 1)) for own in self.warps)
 
     def note_smem_access(self, warp: Warp, access: Access) -> None:
-        """Note an access to this block's shared memory, which must exist for as long as that lasts."""
+        """Note an access to this block's shared memory. The block must not exit until the access is over."""
         if warp.block is not self and (self.has_exited or not self.is_known_to_have_started(warp)):
             state = "has exited" if self.has_exited else "may not have started"
             warp.report(causes.ABSENT_BLOCK, f"uses the shared memory of {self}, which {state}")

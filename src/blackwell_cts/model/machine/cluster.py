@@ -1,4 +1,4 @@
-"""A cluster of blocks: the unit that is scheduled, and whose warps share the agents of their clocks."""
+"""A cluster of blocks. It is the unit of scheduling, and its warps' vector clocks number their agents alike."""
 
 import itertools
 from collections import deque
@@ -44,7 +44,7 @@ class Cluster:
             report()
 
     def free_arrays(self) -> None:
-        """Its parts refer to each other, so their large arrays would otherwise wait for the cycle collector."""
+        """Drop the large arrays now. A cluster's parts refer to each other, so only the cycle collector frees them."""
         for warp in self.warps:
             warp.retire()
         for part in (*self.blocks, self):

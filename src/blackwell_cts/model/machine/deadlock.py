@@ -1,4 +1,4 @@
-"""Telling what the warps of a stuck grid are doing, and which of their waits the others follow from."""
+"""Explains a deadlock: what each warp waits for, and which wait is the cause of the others."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ _BLOCKS_SHOWN = 3
 
 
 def explain(warps: list[Warp]) -> tuple[Obstacle, list[str]]:
-    """The likeliest cause of a deadlock, and a line for each group of warps, those that it holds up first.
+    """The likeliest cause of a deadlock, and a line for each group of warps. Those that the cause blocks come first.
 
     An obstacle is only a consequence if a warp that should clear it is held up by another.
     """
@@ -46,7 +46,7 @@ def states(warps: list[Warp], first: Iterable[Warp] = ()) -> list[str]:
 
 
 def name_warps(warps: Iterable[Warp]) -> str:
-    """Such as "warps 0 to 3, 8 of block 0 and of 5 more blocks"."""
+    """A short name for some warps, such as "warps 0 to 3, 8 of block 0 and of 5 more blocks"."""
     indices_in = defaultdict(list)
     for warp in warps:
         indices_in[warp.block].append(warp.index)

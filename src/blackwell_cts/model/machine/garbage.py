@@ -9,7 +9,7 @@ _YOUNG_OBJECTS = 100_000
 
 @contextlib.contextmanager
 def collecting_rarely() -> Iterator[None]:
-    """Most of a launch's objects live until it ends, so to search them every few hundred allocations is wasted."""
+    """Raise the collector's threshold. Most of a launch's objects live until it ends, so searching them is wasted."""
     young, *older = gc.get_threshold()
     if not 0 < young < _YOUNG_OBJECTS:  # the user's own choice, or another thread's launch
         yield

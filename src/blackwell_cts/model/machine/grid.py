@@ -51,7 +51,7 @@ class Grid:
     resident: list[Cluster] = field(default_factory=list)
     global_shadow: GlobalShadow = field(default_factory=GlobalShadow)
     flags: dict[int, Flag] = field(default_factory=dict)  # by address, as other clusters see them
-    releases: Iterator[int] = field(default_factory=itertools.count)  # numbers those at .gpu scope
+    releases: Iterator[int] = field(default_factory=itertools.count)  # numbers the releases at .gpu scope
     loaded_parameters: dict[tuple[Instruction, int], list[Array]] = field(default_factory=dict)  # by ld and lanes
     memos: dict[object, Memo] = field(default_factory=lambda: defaultdict(Memo))  # by stretch
     _exports: list[Exports] = field(default_factory=list)  # of each cluster so far
@@ -74,7 +74,7 @@ class Grid:
         )
 
     def follow(self, primary: "Grid") -> None:
-        """Be the dependent of a grid that has run. Its accesses are checked against this one's, as if it still ran."""
+        """Make this grid the dependent of one that has run. Their accesses are checked as if both were running."""
         self.global_shadow, self.flags, self.releases = primary.global_shadow, primary.flags, primary.releases
         for exports in primary._exports:
             exports.is_of_primary = True
@@ -104,7 +104,7 @@ class Grid:
         except KernelFault as fault:
             self._stop(fault, self.resident)
         except UnsupportedInstruction:
-            if not self.findings.fault():  # which says more about the kernel
+            if not self.findings.fault():  # a fault says more about the kernel
                 raise
         finally:
             self._remember_tensor_maps()
@@ -115,7 +115,7 @@ class Grid:
         memory.map_fences.end_launch((at, contents, shadow.accesses(at, len(contents))) for at, contents in places)
 
     def _advance(self, cluster: Cluster) -> bool:
-        """Among copies a fault stops only its own cluster, which shows whether the other SMs have it too."""
+        """Give a cluster a turn. Among copies a fault stops only its own, to show whether other SMs have it too."""
         try:
             return cluster.advance()
         except KernelFault as fault:

@@ -37,7 +37,7 @@ def lane_set(lanes: Iterable[int]) -> int:
 
 
 def lanes_by_value(values: Array, lanes: int) -> Mapping[int, int]:
-    """Each value that some of these lanes hold, in the order of the lanes, with those that hold it."""
+    """Each value that these lanes hold, in the order of the lanes, with the lanes that hold it."""
     return _holders(values.tobytes(), values.dtype, lanes)
 
 

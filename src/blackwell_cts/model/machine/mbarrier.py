@@ -68,7 +68,7 @@ class MBarrier:
         return f"phase {self.phase}, {self.pending} of {self.expected} arrivals and {self.pending_bytes} bytes pending"
 
     def obstacle(self) -> Obstacle:
-        """Why this phase does not complete. The last phase shows which warps are likely to owe it something."""
+        """Why this phase does not complete. The previous phase shows which warps are likely to be missing."""
         owing = Counter(self._signals_before) - Counter(self._signals)
         reasons = []
         if self.pending:
@@ -90,7 +90,7 @@ class MBarrier:
 
     @staticmethod
     def at(warp: Warp, block: "Block", offset: int, asynchronous: bool = False) -> "MBarrier":
-        """The barrier at an offset, once it is known to be ready for `warp`, or for its TMA copy."""
+        """The barrier at an offset, after checking that it is initialised for `warp`, or for its TMA copy."""
         barrier, clock = block.mbarriers.at_offset.get(offset), warp.timeline.clock
 
         def name() -> str:
@@ -126,7 +126,7 @@ class MBarrier:
         self._complete_phase_if_done(warp)
 
     def released_by(self, warp: Warp, semantics: Semantics) -> Clock:
-        """What a thread's operation on this barrier releases. Hardware takes any scope, though the ISA does not."""
+        """The clock that an operation on this barrier releases. Hardware takes any scope, though the ISA does not."""
         released = warp.timeline.released(semantics, Scope.CTA)
         if warp.block is not self.block:
             released.times[ordering.SCOPED] = 0
@@ -173,7 +173,7 @@ class MBarrier:
         warp.cluster.defer(warp, complete)
 
     def observe(self, warp: Warp, lanes: int, semantics: Semantics) -> None:
-        """A wait has returned true in these lanes."""
+        """Note that a wait on this barrier has returned true in these lanes."""
         clock = warp.timeline.clock
         if not all(map(clock.knows, self._causes[2].values())):
             text = f"waits on {self}, but could have come before phase {self.phase - 2} completed, and passed too early"
@@ -240,7 +240,7 @@ class MBarriers:
         read_odd_lanes: Callable[[Warp], int],
         semantics: Semantics,
     ) -> Generator[Wait, None, int]:
-        """test_wait or try_wait. Returns the lanes for which it passes.
+        """Execute test_wait or try_wait. Returns the lanes for which it passes.
 
         The first failure is returned, so that code which ignores it is found out. A second parks the lanes.
         """
@@ -261,7 +261,7 @@ class MBarriers:
 
 
 def _passing_lanes(warp: Warp, named: LanesOf, odd: int) -> int:
-    """The lanes whose phase has completed, given those that wait for an odd one."""
+    """The lanes whose phase has completed. `odd` has the lanes that wait for an odd phase."""
     passing = 0
     for barrier, lanes in named.items():
         if barrier.block is not warp.block:

@@ -44,7 +44,7 @@ class Memory:
 
     @functools.cached_property
     def next_start(self) -> int:
-        """Of the buffer that is allocated after it."""
+        """The address of the buffer that is allocated after this one."""
         return self.start + align_up(self.size, _GAP) + _GAP
 
     def __str__(self) -> str:
@@ -72,7 +72,7 @@ class GlobalMemory:
         del self.buffers[index], self._starts[index]
 
     def possible_tensor_maps(self, addresses: range) -> Iterator[tuple[int, bytes]]:
-        """The address and contents of each place, in part of a buffer, that starts as a map does: with an address."""
+        """The address and contents of each place in part of a buffer that starts, as a map does, with an address."""
         buffer = self.nearest(addresses.start)
         assert buffer
         data = buffer.data[addresses.start - buffer.start :]
@@ -82,7 +82,7 @@ class GlobalMemory:
                 yield addresses.start + offset, data[offset : offset + MAP_SIZE].tobytes()
 
     def was_released(self, address: int) -> bool:
-        """For an address that is near no buffer."""
+        """Whether an address that is near no buffer was once given to one."""
         return GLOBAL_START <= address < self._next
 
     def nearest(self, address: int) -> Memory | None:

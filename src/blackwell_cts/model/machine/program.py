@@ -15,7 +15,7 @@ EXIT = -1  # the program counter of lanes that exit
 
 
 class Blame(enum.IntEnum):
-    """What a wait lacks, from the likeliest cause of a deadlock to the least likely."""
+    """What a waiting warp lacks, from the likeliest cause of a deadlock to the least likely."""
 
     BYTES = enum.auto()  # of an mbarrier that has all its arrivals
     RESOURCE = enum.auto()  # registers, TMEM, or more warps than there are
@@ -25,16 +25,16 @@ class Blame(enum.IntEnum):
 
 
 class Obstacle(NamedTuple):
-    """Why a wait does not end."""
+    """The reason why a wait does not end."""
 
     text: str  # names the block, so that it is the same only for the waiters on one thing
     blame: Blame
-    awaited: Collection["Warp"] = ()  # those that are known to owe it something
+    awaited: Collection["Warp"] = ()  # the warps that are known to be needed to end the wait
     advice: str = ""  # if the usual advice does not fit
 
 
 class Wait(NamedTuple):
-    """What a step yields to block its lanes."""
+    """A condition that a step yields to block its lanes."""
 
     is_over: Callable[[], bool]
     describe: Callable[[], str]  # follows "waits", and names no block, so that blocks which wait alike share a line
@@ -72,7 +72,7 @@ class Instruction:
     is_plain: bool  # no guard, member mask, alignment or stretch
     successors: list[int] | None  # where a branch can go
     origin: Site
-    stretch: Callable[["Warp"], int] | None = None  # runs it and some that follow in a whole warp; gives the next
+    stretch: Callable[["Warp"], int] | None = None  # runs the stretch that starts here; returns the next pc
     flow: Flow | None = None  # only in a kernel that has a tcgen05.ld
 
     @property
@@ -89,7 +89,7 @@ class Instruction:
 
 @dataclass(slots=True)
 class Memo:
-    """What a stretch of arithmetic has computed in one launch."""
+    """The cached results of a stretch of arithmetic in one launch."""
 
     results: dict[bytes, list[tuple[int, Array]]] = field(default_factory=dict)  # by its inputs, each register's value
     misses_in_a_row: int = 0

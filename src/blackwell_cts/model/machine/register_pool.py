@@ -9,7 +9,7 @@ _ADVICE = "Keep the sum of the warps' setmaxnreg counts within what they start w
 
 
 class RegisterPool:
-    """Counts are for each thread. The block has only what its warps start with, and a warp that exits returns none."""
+    """Counts registers per thread. A block has only those that its warps start with, and an exit returns none."""
 
     def __init__(self, at_entry: int) -> None:
         self._at_entry = at_entry

@@ -66,7 +66,7 @@ class Span:
 
     @staticmethod
     def of_lanes(warp: Warp, space: str, addresses: Array, width: int) -> "Span":
-        """What each active lane reaches by itself, given every lane's address."""
+        """The span that the active lanes access, given every lane's address."""
         return Span(warp, space, warp.pick(addresses), width, is_by_lane=True)
 
     def load(self, begin: Callable[[Warp], Access] | None = None) -> Array:
@@ -95,7 +95,7 @@ class Span:
         return self.record(Access.begin(self.warp, unit, True, strong))
 
     def read(self) -> Array:
-        """A row of bytes for each address. As with `write`, the caller records the access."""
+        """Read a row of bytes for each address. As with `write`, the caller records the access."""
         pieces = [memory.data.reshape(-1, self.width).take(indices, 0) for memory, _, indices in self.parts]
         return self._in_order(pieces, (self.width,), np.uint8)
 
@@ -131,14 +131,14 @@ class Span:
         return same
 
     def starts(self) -> Array:
-        """The addresses, as generic ones."""
+        """The span's addresses, as generic addresses."""
         if len(self.parts) == 1 and self.parts[0][0].space == "global":
             return self._addresses
         pieces = [indices * _scalar(self.width) + _scalar(memory.start) for memory, _, indices in self.parts]
         return self._in_order(pieces, (), np.int64)
 
     def _in_order(self, pieces: list[Array], shape: tuple[int, ...], dtype: type) -> Array:
-        """An item of some shape for each address, given those of each part."""
+        """Merge the pieces from each part of the span into one item for each address, in the addresses' order."""
         if len(pieces) == 1:
             return pieces[0]
         items: Array = np.empty((self.count, *shape), dtype)
@@ -149,13 +149,13 @@ class Span:
 
 @functools.cache
 def _row_type(width: int) -> DType:
-    """`width` bytes as one element, which numpy scatters faster than a row."""
+    """A dtype that holds `width` bytes as one element, which numpy scatters faster than a row."""
     return np.dtype(f"V{width}")
 
 
 @functools.lru_cache(maxsize=1024)
 def _scalar(value: int) -> Array:
-    """To convert a Python int takes numpy as long as to compute 32 lanes with it."""
+    """An int as a numpy scalar, made once: converting it takes numpy as long as computing 32 lanes with it."""
     return np.array(value, np.int64)
 
 
@@ -166,7 +166,7 @@ def _check_aligned(warp: Warp, space: str, addresses: Array, width: int) -> None
 
 
 def check_global(warp: Warp, addresses: Array, alignment: int) -> None:
-    """For an instruction whose addresses must be in global memory, even if they are generic ones."""
+    """Check that these addresses are in global memory, for an instruction that needs it even of generic addresses."""
     _check_aligned(warp, "global", addresses, alignment)
     for address in addresses.tolist():
         if space := _SPACE_OF_WINDOW.get(address // WINDOW_SIZE):
@@ -202,7 +202,9 @@ def find(warp: Warp, space: str, address: int, size: int) -> tuple[Memory, int]:
 def _fault_outside(warp: Warp, space: str, address: int, size: int, nearest: Memory | None) -> NoReturn:
     if not nearest and warp.grid.global_memory.was_released(address):
         text = f"global address {address:#x} is in a buffer that has been freed"
-        warp.fault("illegal-address", text, advice="Buffers last until release(): make pointers and maps anew.")
+        warp.fault(
+            "illegal-address", text, advice="Buffers last until release(): make new pointers and tensor maps after it."
+        )
     if nearest and nearest.space == "global":
         name = warp.grid.arguments.name_byte(address, nearest.addresses)
         warp.fault("illegal-address", f"{size} bytes at {name} are outside its buffer of {nearest.size} bytes")

@@ -1,4 +1,4 @@
-"""What a block's tensor cores remember between instructions. `tensor_core` acts on it."""
+"""The state of a block's tensor cores between instructions. `tensor_core` acts on it."""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ WARPGROUP = 4  # warps
 
 @dataclass
 class WgmmaState:
-    """Of one warp's registers, by index."""
+    """What wgmma has done with one warp's registers, by register index."""
 
     users: dict[int, Access] = field(default_factory=dict)  # the latest wgmma to take each
     written_since_fence: dict[int, Instruction] = field(default_factory=dict)
@@ -24,7 +24,7 @@ class TensorCoreState:
     wgmma_counts: dict[int, int] = field(default_factory=dict)  # by warp, from its first wgmma.fence on
 
     def uneven_warpgroup(self) -> tuple[int, range] | None:
-        """A warp and its warpgroup, if their counts of wgmma differ."""
+        """A warp and its warpgroup, if they have issued different numbers of wgmma."""
         for warp, count in self.wgmma_counts.items():
             first = warp - warp % WARPGROUP
             group = range(first, first + WARPGROUP)

@@ -27,18 +27,18 @@ _POISON = 0xFFC0DEAD  # a NaN, in every cell at first
 
 
 def split_address(address: int) -> tuple[int, int]:
-    """The lane and the column."""
+    """The lane and the column of a TMEM address."""
     return _ADDRESS_LANE.of(address), _ADDRESS_COLUMN.of(address)
 
 
 def cells_at(lanes: Array, columns: Array) -> Array:
-    """Broadcast together."""
+    """The index of the cell at each lane and column. The two arrays are broadcast together."""
     cells: Array = lanes * COLUMNS + columns
     return cells
 
 
 def rectangle(lanes: Array, first: int, count: int) -> Array:
-    """The cells of consecutive columns, with a row for each lane. A loop of MMAs asks for the same ones."""
+    """The cells of consecutive columns, with a row for each lane. A loop of MMAs asks for the same ones again."""
     return _rectangle(lanes.astype(np.int64, copy=False).tobytes(), first, count)
 
 
@@ -48,7 +48,7 @@ def _rectangle(lanes: bytes, first: int, count: int) -> Array:
 
 
 def runs_of(cells: Array, column_axis: int | None) -> tuple[Array, int]:
-    """Cells as aligned runs of consecutive columns: the index of each, and their one width."""
+    """Split cells into aligned runs of consecutive columns. Returns the index of each run, and their common width."""
     if column_axis is None:
         return cells.ravel(), 1
     lines = cells.swapaxes(column_axis, -1)
@@ -71,7 +71,7 @@ class TensorMemoryPool:
         self.cells[cells] = values
 
     def columns(self, first: int, count: int) -> Array:
-        """A view with a row for each lane, which is much faster to index than the cells are."""
+        """A view of some columns with a row for each lane, which is much faster to index than the cells are."""
         return self.cells.reshape(LANES, COLUMNS)[:, first : first + count]
 
 
@@ -105,13 +105,13 @@ class TensorMemory:
 
     @functools.cached_property
     def _was_read(self) -> Array:
-        """Other than by an MMA that accumulates there."""
+        """For each cell, whether anything but an MMA that accumulates there has read it."""
         return np.zeros(LANES * COLUMNS, bool)
 
     def allocate(self, warp: Warp, first: int, size: int) -> None:
         self.allocations[first] = Allocation(range(first, first + size), Access.begin(warp, Unit.THREAD, writes=True))
         self.last_size = size
-        self.block.leave_stale(self.pool.columns(first, size))
+        self.block.fill_with_leftovers(self.pool.columns(first, size))
         self._is_written.reshape(LANES, COLUMNS)[:, first : first + size] = False
         self.shadow.forget(*runs_of(self.cells_of(self.allocations[first]), 1))
 
@@ -122,7 +122,7 @@ class TensorMemory:
         self.block.cluster.grid.progress += 1
 
     def check_not_freed(self, warp: Warp, column: int) -> None:
-        """For a column that the block does not hold."""
+        """Fault if a column, which the block does not hold, is one that it has freed."""
         for columns, free in reversed(self._frees):
             if column in columns:
                 text = f"uses column {column} of tensor memory after {free.warp} freed it at {free.instruction}"
@@ -130,7 +130,7 @@ class TensorMemory:
 
     @staticmethod
     def cells_of(allocation: Allocation) -> Array:
-        """A row for each lane."""
+        """The cells of an allocation, with a row for each lane."""
         return cells_at(np.arange(LANES)[:, None], np.arange(allocation.columns.start, allocation.columns.stop))
 
     def cells(self, warp: Warp, lanes: Array, columns: Array) -> Array:
@@ -139,7 +139,7 @@ class TensorMemory:
         return cells_at(lanes, columns)
 
     def check_held(self, warp: Warp, lanes: Array, columns: Array) -> None:
-        """They must lie in one allocation."""
+        """Fault unless these lanes and columns lie in one allocation of the block."""
         low, high = columns.item(columns.argmin()), columns.item(columns.argmax())
         owned = [allocation.columns for allocation in self.allocations.values()]
         if lanes.item(lanes.argmax()) >= LANES or not any(low in span and high in span for span in owned):
@@ -175,7 +175,7 @@ class TensorMemory:
             warp.report(causes.TMEM_PARTLY_UNWRITTEN, text)
             self.pool.cells[unwritten] = _POISON  # so that a result which depends on them is wrong
         elif load and (excuse := load.excuse_if_unused(causes.UNUSED_LOAD_OF_UNWRITTEN)):
-            excuse.plead(warp, causes.TMEM_UNWRITTEN, text, warp.instruction)
+            excuse.report_later(warp, causes.TMEM_UNWRITTEN, text, warp.instruction)
         else:
             warp.report(causes.TMEM_UNWRITTEN, text)
 

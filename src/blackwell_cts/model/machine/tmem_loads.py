@@ -42,7 +42,7 @@ class TmemLoad:
         return None if self.is_used else Excuse(cause, self, lambda: not self.is_used)
 
     def find_excuse(self, read: Access, write: Access, cells: Array) -> Excuse | None:
-        """For a conflict with a write. After a hand-over, only the values that are consumed later matter."""
+        """The excuse for this load's conflict with a write. After a hand-over, only values consumed later matter."""
         handed_over = write.warp.timeline.clock.time_of(read.issued.agent)
         if write.warp is read.warp or handed_over < read.issued.time:
             return self.excuse_if_unused(causes.UNUSED_LOAD_IN_FLIGHT)
@@ -56,7 +56,7 @@ class TmemLoad:
 
 @dataclass
 class FollowedLoads:
-    """Those whose values are in one warp's registers."""
+    """The tcgen05.ld whose values are in one warp's registers."""
 
     warp: "Warp"
     holders: dict[TmemLoad, Holders] = field(default_factory=dict)
@@ -76,12 +76,12 @@ class FollowedLoads:
             self._give_up(next(iter(self.holders)))
 
     def before_wait(self) -> None:
-        """A routine load is followed only until the next wait, or a running sum would keep every one."""
+        """Stop following routine loads at a wait. Otherwise a running sum would keep every load alive."""
         for load in [load for load in self.holders if _is_routine(load)]:
             self._give_up(load)
 
     def follow(self, instruction: Instruction) -> bool:
-        """Apply what the warp is about to execute. Returns whether its stretch must run one by one."""
+        """Track values through the instruction that is about to run. Returns whether its stretch must run unbatched."""
         flow, is_touched = instruction.flow, False
         assert flow
         for load in [load for load, held in self.holders.items() if not held.keys().isdisjoint(flow.registers)]:
@@ -95,7 +95,7 @@ class FollowedLoads:
     def follow_through_memory(
         self, access: Access, reads: bool, shadow: Shadow | None, rows: Array, width: int
     ) -> None:
-        """Before an access is recorded. `shadow` is that of SMEM or TMEM, and None for any other memory."""
+        """Track values through an access before it is recorded. `shadow` is SMEM's or TMEM's, and otherwise None."""
         flow, stores = self.warp.instruction.flow, self.warp.cluster.stores_in_doubt
         assert flow
         if access.writes and flow.stores:
@@ -148,7 +148,7 @@ class FollowedLoads:
 
 
 def _is_routine(load: TmemLoad) -> bool:
-    """Whether it has been waited for, and nothing is known to be wrong with it."""
+    """Whether a load has been waited for, and nothing is known to be wrong with it."""
     return load.access.finished is not None and not load.is_in_doubt
 
 

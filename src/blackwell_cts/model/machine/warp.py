@@ -42,16 +42,16 @@ class Parked:
     instruction: Instruction
     lanes: int
     wait: Wait
-    rest: Iterator[Wait]  # of its step
+    rest: Iterator[Wait]  # the remainder of its step
     next_pc: int
 
 
 @dataclass(eq=False, frozen=True, slots=True)
 class Flag:
-    """What the strong writes to one address have released."""
+    """The clock that the strong writes to one address have released."""
 
     released: Clock
-    writer: "Warp"  # the latest
+    writer: "Warp"  # the warp that wrote last
 
 
 class Warp:
@@ -80,7 +80,7 @@ class Warp:
 
         self.timeline = Timeline(self.cluster.new_agent(), lanes, self.exports)
         self.groups = AsyncGroups(self.timeline)
-        self.gathered_copies: list[tuple[Array, Array, Array]] = []  # by a run of cp.async, for its last to start
+        self.gathered_copies: list[tuple[Array, Array, Array]] = []  # of a run of cp.async, until its last one
         self.wgmma = WgmmaState()
         self.stored_by: dict[int, int] = defaultdict(int)  # the lanes that have executed each st, by its index
         self.operand_spans: dict[Hashable, Span] = {}  # of the matrices in SMEM that its MMAs have named
@@ -102,7 +102,7 @@ class Warp:
         return values if self.mask is None else values[self.mask]
 
     def spread(self, values: Array) -> Array:
-        """Rows for the active lanes, as a row for each lane."""
+        """Expand a row for each active lane to a row for every lane, with zeros in the inactive ones."""
         if self.mask is None:
             return values
         rows = np.zeros((WARP_SIZE, *values.shape[1:]), values.dtype)
@@ -110,17 +110,17 @@ class Warp:
         return rows
 
     def merged(self, register: int, value: Array) -> Array:
-        """`value` in the active lanes, and what the register holds in the others."""
+        """An array with `value` in the active lanes, and the register's contents in the others."""
         assert self.mask is not None
         return np.where(self.mask, value, self.registers[register].view(value.dtype))
 
     def fault(self, kind: str, text: str, at: Site | None = None, advice: str = "") -> NoReturn:
-        """A finding that the warp cannot go on after."""
+        """Raise a finding that stops the warp."""
         said = message(self, at or self.instruction, text, advice or self.grid.findings.advice(Cause(kind)))
         raise KernelFault(kind, said, [self.block.sm.index])
 
     def report(self, cause: Cause, text: Text, at: Site | None = None, other: Site | None = None) -> None:
-        """A finding that the hardware runs on after, as the model does. `other` is a second instruction in it."""
+        """Log a finding that stops neither the hardware nor the model. `other` is the second instruction involved."""
         self.grid.findings.report(self, self.block.sm.index, cause, text, at or self.instruction, other)
 
     def notify(self, event: str, **facts: object) -> None:
@@ -130,7 +130,7 @@ class Warp:
 
     def postpone(self, key: object, report: Callable[[], None]) -> None:
         """Make a report, one for each key, once the cluster has finished."""
-        self.cluster.postponed.setdefault(key, self.grid.findings.in_its_turn(report))
+        self.cluster.postponed.setdefault(key, self.grid.findings.in_original_order(report))
 
     # Running
 
@@ -262,7 +262,7 @@ class Warp:
         return members
 
     def check_not_bypassing(self) -> None:
-        """Lanes that write memory must not have gone round an instruction at which others wait for them.
+        """Fault if lanes that write memory have branched round an instruction at which other lanes wait for them.
 
         Lanes that only exit are excused, as after an early return.
         """
@@ -270,4 +270,4 @@ class Warp:
             awaited = members & self.active & ~present
             if isinstance(point, Instruction) and awaited and self.grid.program.leads_to(point, self.instruction):
                 kind = "partial-warp" if point.is_aligned else "member-mask"
-                self.fault(kind, f"is executed by lanes {present:#010x}, while {awaited:#010x} go round it", point)
+                self.fault(kind, f"is executed by lanes {present:#010x}, while {awaited:#010x} branch round it", point)

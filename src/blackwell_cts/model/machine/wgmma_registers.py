@@ -11,14 +11,14 @@ from blackwell_cts.model.machine.warp import Warp
 
 
 def check_is_over(wgmma: Access, verb: str = "reads") -> None:
-    """An instruction other than a wgmma uses one of this wgmma's registers."""
+    """Report a use of this wgmma's registers by another kind of instruction, if the wgmma is still in flight."""
     if not wgmma.finished:
         text = f"{verb} a register before the end of the wgmma at {wgmma.instruction}"
         wgmma.warp.report(causes.WGMMA_IN_FLIGHT, text, other=wgmma.instruction)
 
 
 def claim(warp: Warp, access: Access, registers: list[int]) -> None:
-    """A wgmma is issued on these registers."""
+    """Give these registers to a wgmma that is being issued, and report any that were written since wgmma.fence."""
     state = warp.wgmma
     for writer in {state.written_since_fence.pop(index) for index in state.written_since_fence.keys() & registers}:
         text = f"uses a register with no wgmma.fence after its write at {writer}"
@@ -27,7 +27,7 @@ def claim(warp: Warp, access: Access, registers: list[int]) -> None:
 
 
 def watched(step: Step, written: list[int], copied: list[int] | None) -> Step:
-    """A step that writes registers which reach a wgmma. If it only moves values, `copied` has their registers."""
+    """Add checks to a step that writes registers which reach a wgmma. For a plain move, `copied` has its sources."""
 
     def watch(warp: Warp) -> object:
         state, before = warp.wgmma, warp.registers[written[0]]

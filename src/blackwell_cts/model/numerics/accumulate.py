@@ -32,7 +32,7 @@ _F16_NEGATIVE_ZERO = 0x8000
 
 @dataclass(frozen=True)
 class Factor:
-    """A, as (M, K), or B, as (N, K)."""
+    """One matrix of a product: A as (M, K), or B as (N, K)."""
 
     codes: Array  # unsigned; one element each, in the low bits
     format: str
@@ -47,7 +47,7 @@ class _Terms(NamedTuple):
     exponents: Array  # int16
 
     def finite(self) -> "_Terms":
-        """With zeros for infinities and NaNs."""
+        """These terms, with zero in place of each infinity and NaN."""
         is_finite = np.isfinite(self.values)
         return _Terms(np.where(is_finite, self.values, 0.0), np.where(is_finite, self.exponents, _NO_EXPONENT))
 
@@ -167,7 +167,7 @@ def _scaled(factor: Factor) -> _Terms:
 
 
 def _ieee_sum(x: Array, y: Array, addend: Array, present: Array | None) -> Array:
-    """Right wherever it is an infinity or NaN. A product that is absent is not zero times infinity."""
+    """The plain float sum, which is right wherever the result is an infinity or a NaN. Absent products are left out."""
     exists = True if present is None else present[:, None, :]
     total: Array = np.sum(x[:, None, :] * y[None, :, :], axis=2, where=exists) + addend
     return total
@@ -196,7 +196,7 @@ def _sum_of_products(x: _Terms, y: _Terms, addend: _Terms, fraction_bits: int) -
 
 
 def _sum_of_groups(a: Factor, b: Factor, x: Array, y: Array, addend: _Terms) -> Array:
-    """The terms are the groups' sums. A group's exponent is its scales', unless all its products are zero."""
+    """Add the sums of groups of products. A group has its scales' exponent, unless its products are all zero."""
     count = x.shape[1] // (FP4_GROUP if a.present is None else 2 * FP4_GROUP)
     x_groups = x.reshape(len(x), count, -1).transpose(1, 0, 2)
     y_groups = y.reshape(len(y), count, -1).transpose(1, 2, 0)
@@ -214,13 +214,13 @@ def _scale_exponents(factor: Factor, groups: int) -> Array:
 
 
 def _cut(values: Array, fraction_bits: int) -> Array:
-    """float64s, toward zero."""
+    """Truncate float64s toward zero, to `fraction_bits`."""
     cut: Array = (values.view(np.int64) & (-1 << F64.fraction_bits - fraction_bits)).view(np.float64)
     return cut
 
 
 def _f32_cells(total: Array, fraction_bits: int) -> Array:
-    """Toward zero, but past the largest finite value to infinity."""
+    """The f32 bits of each total. It is rounded toward zero, but overflows to infinity."""
     cut = _cut(total, fraction_bits)
     tiny = np.abs(cut) < 2.0**F32.min_exponent
     if any_set(tiny):

@@ -26,7 +26,7 @@ def reversed_bits(values: Array) -> Any:
 
 
 def extract_field(a: Array, start: Array, length: Array) -> Any:
-    """Zero- or sign-extended, as `a` is typed."""
+    """A bit field of `a`, zero- or sign-extended according to the type of `a`."""
     width = 8 * a.itemsize
     spare = (width - np.minimum(length, width)).astype(a.dtype)
     return a >> start.astype(a.dtype) << spare >> spare

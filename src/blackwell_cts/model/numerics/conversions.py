@@ -14,7 +14,7 @@ _TF32_ULP = 1 << F32.fraction_bits - TF32.fraction_bits  # in the bits of an f32
 
 
 def clamped(a: Array, dtype: DType) -> Any:
-    """Integers as another integer type, saturating."""
+    """Convert integers to another integer type, with saturation."""
     held, wanted = np.iinfo(a.dtype), np.iinfo(dtype)
     return np.clip(a, max(held.min, wanted.min), min(held.max, wanted.max)).astype(dtype)
 
@@ -56,7 +56,7 @@ def float_to_narrower(format: Float, mode: str, finite: bool, relu: bool) -> Fun
 
 
 def tf32_ties_away(finite: bool) -> Function:
-    """The assembler's integer arithmetic, in which a NaN with only a low payload becomes a number."""
+    """Round to tf32 by the assembler's integer arithmetic, in which a NaN with only a low payload becomes a number."""
 
     def convert(a: Array) -> Any:
         result = np.where(np.isfinite(a), bits(a) + _TF32_ULP // 2, bits(a)) & TF32.mask
@@ -66,7 +66,7 @@ def tf32_ties_away(finite: bool) -> Function:
 
 
 def tf32_ties_to_even(words: Array) -> Array:
-    """As TMA rounds the bits of an f32."""
+    """Round the bits of an f32 to tf32, as TMA does."""
     is_odd = words // _TF32_ULP & 1
     rounded = (words + (_TF32_ULP // 2 - 1) + is_odd) & TF32.mask
     return np.where(np.isnan(words.view(float32)), TF32.nan_bits, rounded)

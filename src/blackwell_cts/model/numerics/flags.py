@@ -1,4 +1,4 @@
-"""Tests of arrays of bools. For a warp's 32 lanes, numpy's own take ten times as long."""
+"""Tests of arrays of bools. For a warp's 32 lanes, numpy's own tests take ten times as long."""
 
 from blackwell_cts.arrays import Array
 

@@ -94,7 +94,7 @@ def operation(name: str, format: Float, mode: str, ftz: bool) -> Function:
     without_subnormals = _OPERATIONS[name](format.without_subnormals(), mode)
 
     def function(*operands: Array) -> Any:
-        """The two differ only where a subnormal rounds up to the smallest normal."""
+        """The two functions differ only where a subnormal rounds up to the smallest normal."""
         result = with_subnormals(*operands)
         return without_subnormals(*operands) if any_set(np.abs(result) == format.smallest_normal) else result
 

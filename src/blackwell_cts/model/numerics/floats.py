@@ -35,7 +35,7 @@ class Float:
     has_subnormals: bool = True
 
     def without_subnormals(self) -> "Float":
-        """For `.ftz` results, which are rounded to full precision and flushed if they are then below the range."""
+        """This format for `.ftz` results, which are rounded to full precision and then flushed if too small."""
         return replace(self, has_subnormals=False)
 
     @cached_property
@@ -64,7 +64,7 @@ class Float:
         return spacing
 
     def rounded(self, values: Array, mode: str) -> Array:
-        """float64s rounded to this format's precision and range, but still as float64s."""
+        """Round float64s to this format's precision and range. The results are still float64s."""
         spacing = self.spacing(values)
         result = TO_INTEGER[mode](values / spacing) * spacing
         if not self.has_subnormals:
@@ -102,11 +102,11 @@ def widened(values: Array) -> Array:
 
 
 def saturated(values: Array) -> Array:
-    """`.sat`: within [0, 1], and +0 for a NaN."""
+    """Apply `.sat`: clamp to [0, 1], and give +0 for a NaN."""
     clamped: Array = np.minimum(values, values.dtype.type(1))
     return np.where(values > 0, clamped, np.zeros_like(values))
 
 
 def rectified(values: Array) -> Array:
-    """`.relu`: +0 for anything negative; a NaN stays."""
+    """Apply `.relu`: give +0 for anything negative, and keep a NaN."""
     return np.where(values <= 0, np.zeros_like(values), values)

@@ -30,7 +30,7 @@ class Moderate(NamedTuple):
 
     @staticmethod
     def of(values: Array, limit: int, smallest_normal: Array | None) -> "Moderate | None":
-        """None if an exponent is beyond the limit."""
+        """These values as a `Moderate`, or None if an exponent is beyond the limit."""
         magnitudes = values.view(np.uint32) & _MAGNITUDE
         below = magnitudes - np.uint32(1)  # a zero wraps round to the top
         least = (below.item(below.argmin()) + 1 >> F32.fraction_bits) - _BIAS
@@ -83,7 +83,7 @@ def _largest_products(x: Moderate, y: Moderate) -> Array:
 
 
 def _sum_of_cut_products(x_columns: Array, y_columns: Array, per_one: Array) -> Array:
-    """For a large result it takes one k at a time, so that its arrays stay in the CPU's cache."""
+    """Truncate each product and add them. A large result takes one k at a time, to stay in the CPU's cache."""
     x_columns, y_columns = x_columns.copy()[:, :, None], y_columns.copy()[:, None, :]
     if per_one.size <= _SMALL_RESULT:
         return np.asarray(np.trunc(x_columns * y_columns * per_one).sum(axis=0, dtype=np.float64))

@@ -27,7 +27,7 @@ def unpacked(registers: Array, name: str) -> Any:
 
 
 def packed(codes: Array, name: str) -> Array:
-    """The codes as memory holds them: two e2m1 share a byte."""
+    """Pack codes as memory holds them: two e2m1 share a byte."""
     codes = codes.ravel()
     return bits(codes)[::2] | bits(codes)[1::2] << 4 if name == "e2m1" else codes
 
@@ -50,7 +50,7 @@ def _random_fractions(word: Array, name: str) -> Any:
 
 
 def to_ue8m0(values: Array, mode: str, finite: bool) -> Any:
-    """The sign is ignored."""
+    """Convert to ue8m0, ignoring the sign."""
     nan = FLOATS["ue8m0"].nan_bits
     fraction, exponent = np.frexp(np.clip(np.abs(widened(values)), 2.0**-127, 2.0**128))
     codes = exponent + 126

@@ -15,7 +15,7 @@ _F32_MAGNITUDE = 0x7FFFFFFF  # all but the sign bit
 
 
 def combine(operation: str, space: str, flushes: bool, old: Array, value: Array, swap: Array | None = None) -> Array:
-    """What an atomic leaves in memory. `swap` is the second operand of `cas`."""
+    """The value that an atomic leaves in memory. `swap` is the second operand of `cas`."""
     if operation == "exch":
         return value
     if swap is not None:
@@ -66,5 +66,5 @@ def extreme_of_rows(words: Array, operation: str, type: str, absolute: bool, kee
 
 
 def _flip_negatives(words: Array) -> Array:
-    """Between the bits of floats and integers that sort like them, with -0 below +0."""
+    """Convert either way between the bits of floats and integers that sort like them, with -0 below +0."""
     return np.where(words < 0, words ^ _F32_MAGNITUDE, words)

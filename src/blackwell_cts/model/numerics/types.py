@@ -26,7 +26,7 @@ WIDTHS = {**{name: format.width for name, format in FLOATS.items()}, "u8": 8, "s
 
 
 def element_name(type: str) -> str:
-    """`f16` for `f16x2`."""
+    """The type of one element of a packed type: `f16` for `f16x2`."""
     return type.partition("x")[0]
 
 

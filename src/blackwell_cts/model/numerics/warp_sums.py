@@ -31,7 +31,7 @@ def _as_f16(factor: Factor, columns: Array) -> Factor:
 
 
 def f16_by_scalar_arithmetic(a: Factor, b: Factor, c: Array, result: str) -> Array:
-    """m8n8k4. Its products are exact in f32, and each sum is rounded to nearest."""
+    """The f16 m8n8k4, whose products are exact in f32, and whose sums are each rounded to nearest."""
     x, y = (factor.codes.view(float16).astype(float32) for factor in (a, b))
     p0, p1, p2, p3 = x.T[:, :, None] * y.T[:, None, :]
     addend = c.view(f"f{c.itemsize}").astype(float32)

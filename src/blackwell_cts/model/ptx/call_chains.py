@@ -24,7 +24,7 @@ class SourceLine:
 
     @functools.cached_property
     def path(self) -> "tuple[SourceLine, ...]":
-        """The calls that lead to it, outermost first, and then itself."""
+        """The calls that lead to this line, outermost first, and then the line itself."""
         return (*self.inlined_at.path, self) if self.inlined_at else (self,)
 
 
@@ -40,7 +40,7 @@ class Location(NamedTuple):
 
 
 class CallChains:
-    """Only a finding needs a chain, so the directives stay text until one is asked for."""
+    """A function's call chains. Only a finding needs one, so the .loc directives stay text until then."""
 
     def __init__(self) -> None:
         self.directives: list[str] = []
@@ -87,6 +87,6 @@ class CallChains:
 
 
 def _next_call(chains: list[SourceLine], own: tuple[SourceLine, ...], depth: int) -> SourceLine:
-    """Of chains that part from `own` in the function at some depth, the next one down that function."""
+    """Among chains that leave `own` in the function at `depth`, the one whose call comes next in that function."""
     following = [it for it in chains if depth < min(len(own), len(it.path)) and it.path[depth].line >= own[depth].line]
     return min(following, key=lambda chain: chain.path[depth].line) if following else chains[-1]

@@ -75,7 +75,7 @@ def relinquish(warp: Warp) -> None:
 
 
 def _wait_for_peer(warp: Warp, blocks: list[Block], request: str) -> Iterator[Wait]:
-    """A pair acts together. The hardware may or may not block here, so this blocks but orders nothing."""
+    """Wait for the peer CTA to make the same request. The hardware may not block here, so the wait orders nothing."""
     mine = warp.block.tmem.pair_requests
     mine.append(request)
     warp.grid.progress += 1

@@ -5,7 +5,7 @@ from blackwell_cts.model.machine.warp import Warp
 
 
 def apply(warp: Warp, buffer: str, action: str, source: int) -> None:
-    """`source` is the descriptor or address of the matrix that the buffer is for."""
+    """Apply an MMA's action to a collector buffer. `source` is the descriptor or address of the buffer's matrix."""
     held = warp.block.tensor_core.collectors.pop(buffer, None)
     if action in ("use", "lastuse") and held != source:
         # A GB300 is reported to read the matrix from memory again, as the model always does.

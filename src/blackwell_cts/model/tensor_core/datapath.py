@@ -20,7 +20,7 @@ class Slice:
 
 
 def uses_half_the_lanes(mma: Mma) -> bool:
-    """Layouts C and F, which take 16 lanes of each 32."""
+    """Whether the MMA has layout C or F, which take 16 lanes of each 32."""
     form = mma.form
     return mma.m // form.cta_group == 64 and not form.weight_stationary and (form.cta_group == 1 or form.sparse)
 

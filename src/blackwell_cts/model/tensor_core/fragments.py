@@ -25,14 +25,14 @@ FRAGMENTS: dict[str, Callable[[Array, Array], tuple[Array, Array]]] = {
 
 
 def wait(warp: Warp, family: str) -> None:
-    """tcgen05.wait::ld or ::st."""
+    """Execute tcgen05.wait::ld or ::st."""
     if family == "ld":
         warp.tmem_loads.before_wait()
     warp.groups.wait_all(family, warp.active)
 
 
 class Fragment(NamedTuple):
-    """What one tcgen05.ld or st moves."""
+    """The shape of the data that one tcgen05.ld or st moves."""
 
     shape: str
     registers: int
@@ -40,7 +40,7 @@ class Fragment(NamedTuple):
     half_offset: int  # how many columns further on threads 16 to 31 are, in the shape 16x32bx2
 
     def load(self, warp: Warp, address: int) -> Array:
-        """A row of 32 values for each register."""
+        """Read a row of 32 values for each register."""
         values = warp.block.tmem.pool.read(self._access(warp, address, "ld"))
         return values[..., 0] & 0xFFFF | values[..., 1] << 16 if self.packed else values
 

@@ -64,7 +64,7 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Form:
-    """What the opcode says."""
+    """The properties of an MMA that its opcode gives."""
 
     kind: str
     cta_group: int
@@ -77,7 +77,7 @@ class Form:
 
 @dataclass(frozen=True)
 class Mma:
-    """What the opcode and the instruction descriptor say together."""
+    """The properties of an MMA that its opcode and its instruction descriptor give together."""
 
     form: Form
     m: int
@@ -100,7 +100,7 @@ class Mma:
 
 @functools.lru_cache(maxsize=256)
 def decode(form: Form, word: int) -> Mma:
-    """Raises ValueError, naming the rule, for what the ISA does not allow."""
+    """Decode an instruction descriptor. Raises ValueError, naming the rule, for one that the ISA does not allow."""
     k, formats, results, reserved = KINDS[form.kind]
     if word & reserved:
         raise ValueError(f"bits {word & reserved:#x} are reserved for .kind::{form.kind}")

@@ -42,7 +42,9 @@ def start_mma(warp: Warp, lane: int, form: Form, arguments: Arguments) -> None:
     except ValueError as error:
         warp.fault("illegal-instruction", f"in the instruction descriptor {arguments.descriptor:#010x}, {error}")
     if mma.k == 96 and not arch.has(target := warp.grid.program.target, "tcgen05_k96"):
-        warp.fault("illegal-instruction", f"the instruction descriptor asks for K=96, whose bit {target} has reserved")
+        warp.fault(
+            "illegal-instruction", f"the instruction descriptor asks for K=96, but that bit is reserved on {target}"
+        )
     first_lane = _first_lane(warp, mma, arguments)
 
     blocks = stream.blocks_of_group(warp, form.cta_group)
@@ -74,7 +76,7 @@ def _first_lane(warp: Warp, mma: Mma, arguments: Arguments) -> int:
 
 
 def _results_of_rows(parts: list[datapath.Slice], d: int, rows: Array) -> Array:
-    """The cells of D that the flagged rows of A make."""
+    """The cells of D that are computed from the flagged rows of A."""
     lanes = np.concatenate([part.lanes[rows] for part in parts])
     return rectangle(lanes, split_address(d)[1], len(parts[0].columns))
 

@@ -43,11 +43,13 @@ def from_shared(
     rows: int,
     results: Callable[[Array], Array] | None = None,
 ) -> Fetch:
-    """For A, `results` gives the cells of D that some of its rows make."""
+    """Fetch A or B from SMEM. For A, `results` gives the cells of D that are computed from some of its rows."""
     warp, bits, transposed = operation.warp, WIDTHS[mma.formats[operand]], mma.transposed[operand]
     matrix = SmemDescriptor.of_tcgen05(warp, descriptor)
     if transposed and (matrix.swizzle == "128B_ATOM_32B") != (bits == 32):
-        warp.fault("illegal-instruction", "of transposed operands, tf32 alone has, and must have, 32-byte atomicity")
+        warp.fault(
+            "illegal-instruction", "a transposed operand must have 32-byte atomicity if it is tf32, and not otherwise"
+        )
     if matrix.lbo_is_address and any(mma.transposed):
         warp.fault("illegal-instruction", "with an absolute LBO, A and B must both be K-major")
     depth, row_bytes = _stored(mma, operand)

@@ -56,7 +56,7 @@ class SmemDescriptor:
             warp.fault("illegal-instruction", f"in the shared-memory descriptor {word:#018x}, {error}")
 
     def has_k_major_layout(self, row_bytes: int) -> bool:
-        """Whether the ISA, CUTLASS or a measurement says where such rows lie."""
+        """Whether the ISA, CUTLASS or a measurement gives a layout for K-major rows of this width."""
         span = span_of(self.swizzle)
         if self.swizzle == "NONE":
             return True

@@ -18,7 +18,7 @@ class Operation:
     write: Access
 
     def read_with(self, find_excuse: FindExcuse) -> Access:
-        """A read of its own for an operand that has an excuse."""
+        """A separate read access, for an operand whose conflicts may be excused."""
         read = _access(self.warp, False, self.read.finished, self.read.pipeline)
         read.find_excuse = find_excuse
         return read

@@ -30,7 +30,7 @@ def _layout(positions: Array, axes: str, *shape: int) -> Array:
 
 
 def factor(rows: int, k: int, per_register: int) -> Array:
-    """Later registers are (s)teps further along K."""
+    """The layout of A or B. Later registers are (s)teps further along K."""
     return _layout(_positions(8, 4, k // (4 * per_register), rows // 8, per_register), "gtshe->hgste", 1, rows, k)
 
 
@@ -39,13 +39,13 @@ def accumulator(rows: int) -> Array:
 
 
 def metadata(count: int, selector: int, of_bytes: bool) -> Array:
-    """`count` nibbles for each row. A register has eight of one row if `of_bytes`, or else four of each half."""
+    """The layout of `count` nibbles a row. A register has eight of one row if `of_bytes`, or four of each half."""
     chosen = _positions(8, 16 // count, 2 * count)[:, selector]
     return _layout(chosen.reshape(8, -1, 2, 8 if of_bytes else 4), "gshe->hgse", 16, count)
 
 
 def scales(rows: int, count: int, byte: int, thread: int) -> Array:
-    """Each chosen thread of a group has the bytes of one row."""
+    """The layout of block scales. Each chosen thread of a group has the bytes of one row."""
     chosen = _positions(8, 32 // rows, rows // 8, 4)[:, thread, :, byte : byte + count]
     return _layout(chosen, "ghe->hge", rows, count)
 

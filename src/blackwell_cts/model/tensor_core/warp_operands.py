@@ -9,7 +9,7 @@ from blackwell_cts.model.tensor_core import mma, sparsity, warp_layouts
 
 
 def expanded(warp: Warp, stored: Factor, width: int, nibbles: Array, selector: int, is_ordered: bool) -> Factor:
-    """The whole of A."""
+    """A sparse A at its full depth, given its stored elements and its metadata."""
     half_k = stored.codes.shape[1]
     per_nibble = {32: 1, 4: 4}.get(width, 2)
     count = half_k // per_nibble

@@ -25,7 +25,7 @@ _K_BITS = 256  # in one row of A, and of B unless A is sparse
 
 @dataclass(frozen=True)
 class Wgmma:
-    """What one wgmma.mma_async's text says."""
+    """The properties of a wgmma.mma_async that its opcode and immediates give."""
 
     n: int
     formats: tuple[str, str]  # of A and B, which have one width
@@ -38,7 +38,7 @@ class Wgmma:
 
     @property
     def bits(self) -> int:
-        """Of each element that is fetched. Single bits are fetched as bytes."""
+        """The width of each element that is fetched. Single bits are fetched as bytes."""
         return 8 if self.formats[0] == "b1" else WIDTHS[self.formats[0]]
 
 

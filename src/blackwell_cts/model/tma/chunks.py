@@ -32,7 +32,7 @@ class Chunks:
         return bool(self.inside.item(self.inside.argmin()) == CHUNK)
 
     def loaded(self, fetched: Array) -> Array:
-        """What a load delivers, given the bytes of each chunk that is at least partly inside."""
+        """The bytes that a load delivers, given those of each chunk that is at least partly inside the tensor."""
         if self.fields.dtype.startswith("TFLOAT32"):
             fetched = tf32_ties_to_even(fetched.view(np.uint32)).view(np.uint8)
         if self.is_whole:
@@ -45,7 +45,7 @@ class Chunks:
         return self._flip(np.where((place >= self.inside[:, None]) & (place < self.size), fill, rows))
 
     def stored(self, rows: Array) -> Array:
-        """What a store writes, given every chunk. One that is partly inside the tensor is written whole."""
+        """The bytes that a store writes, given every chunk. A chunk partly inside the tensor is written whole."""
         rows = self._flip(rows)[self.inside > 0]
         if self.size == CHUNK:
             return rows

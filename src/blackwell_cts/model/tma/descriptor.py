@@ -60,7 +60,7 @@ class _Bits:
         return stored + 1 if field in _STORED_MINUS_ONE else stored
 
     def set(self, field: str, value: int, axis: int = 0) -> None:
-        """A value that is too wide loses its high bits."""
+        """Set a field. A value that is too wide loses its high bits."""
         if field == "global_stride":
             self.set("stride_low", value >> _STRIDE_LOW_SHIFT, axis)
             self.set("stride_high", value >> _STRIDE_HIGH_SHIFT, axis)
@@ -126,7 +126,7 @@ def replace(encoded: bytes, field: str, axis: int, value: int) -> bytes:
 
 @functools.lru_cache(maxsize=256)
 def decode(encoded: bytes) -> MapFields:
-    """Raises LookupError for bytes that are no tensor map."""
+    """The fields of a tensor map. Raises LookupError for bytes that are not one."""
     bits = _Bits(encoded)
     axes = range(bits.get("rank") + 1)
     dtype = _STORED_TYPES[bits.get("type")]
@@ -154,7 +154,7 @@ def decode(encoded: bytes) -> MapFields:
 
 
 def _swizzle(bits: _Bits) -> str:
-    """The driver's name for it. The driver lacks the 96B swizzle, which is named alike."""
+    """The driver's name for the map's swizzle. The driver lacks the 96B swizzle, which gets a name of the same form."""
     mode, with_atoms = bits.get("swizzle_mode"), ENUMS["swizzle"][_SWIZZLE_128B + bits.get("swizzle_atomicity")]
     if bits.get("swizzle_96b"):
         return with_atoms.replace("128B", "96B")

@@ -73,7 +73,7 @@ def _types(fields: MapFields, request: Request, group: int) -> Iterator[str]:
 
 
 def _swizzle_96b(fields: MapFields, target: str) -> Iterator[str]:
-    """The encoders' rules cover the width of its rows, and the padded types."""
+    """The problems of a map with the 96B swizzle. The encoders' rules cover its row width and the padded types."""
     if not arch.has(target, "tma_swizzle_96b"):
         yield f"{target} lacks the 96B swizzle"
     if "ATOM" in fields.swizzle:

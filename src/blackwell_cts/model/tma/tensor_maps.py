@@ -15,7 +15,7 @@ from blackwell_cts.tensor_map import MapFields
 
 
 def begin_use(warp: Warp, lanes: int, address: int) -> list[Access]:
-    """A copy's read of its map, if anything could write that. It lasts as long as the copy's read of its source.
+    """Record a copy's read of its tensor map, if that is in global memory. It ends with the read of the source.
 
     The lanes' bulk group covers it even for a load, which is how CUTLASS waits before it edits a map.
     """
@@ -62,7 +62,7 @@ def replace_field(warp: Warp, space: str, address: int, field: str, axis: int, v
 
 
 def copy_to_global(warp: Warp, to: int, origin: int, scope: Scope) -> None:
-    """tensormap.cp_fenceproxy."""
+    """Execute tensormap.cp_fenceproxy."""
     _edit(_span(warp, "global", to), _span(warp, "shared::cta", origin).load())
     release(warp, scope)
 

@@ -16,7 +16,7 @@ from blackwell_cts.tensor_map import Im2col, Im2colWide, MapFields, Tiled
 
 @dataclass(frozen=True)
 class Request:
-    """What an instruction says about its copy."""
+    """The modifiers and operands of one tensor copy."""
 
     mode: str  # as PTX spells it: "tile", "tile::gather4", "im2col", ...
     coordinates: Sequence[int]
