@@ -60,9 +60,8 @@ def extended(recent: tuple[Access, ...], older: OlderAccesses | None, superseded
         for read in [it for it in kept if it.warp is warp and it.unit is Unit.THREAD and not it.writes][1:]:
             kept.remove(read)
     if len(kept) >= _MOST_RECENT[space]:
-        older = OlderAccesses(
-            kept.pop(next((index for index in range(1, len(kept)) if not kept[index].writes), 1)), older
-        )
+        oldest_read = next((index for index in range(1, len(kept)) if not kept[index].writes), 1)
+        older = OlderAccesses(kept.pop(oldest_read), older)
     return (*kept, access), older
 
 

@@ -60,7 +60,7 @@ class Clock:
 
     def __init__(self, times: Array | None = None, remote: dict[int, ReleaseSet] | None = None) -> None:
         self.times = np.zeros((_VIEWS, _GROWTH), np.int32) if times is None else times
-        self.remote = remote or {}  # by view, other clusters' releases; replaced, never changed in place
+        self.remote = remote or {}  # by view, the releases at .gpu scope; replaced, never changed in place
 
     def copy(self) -> "Clock":
         return Clock(self.times.copy(), self.remote)
