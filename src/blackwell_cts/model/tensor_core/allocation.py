@@ -16,6 +16,7 @@ _SIZES = (32, 64, 128, 256, 512)
 
 def allocate(warp: Warp, blocks: list[Block], size: int) -> Generator[Wait, None, int]:
     """Wait for `size` columns that are free in all of `blocks`. Returns the first."""
+    warp.notify("tcgen05.alloc", cta_group=len(blocks), columns=size)
     tmem = warp.block.tmem
     if size not in _SIZES:
         warp.fault("tmem-bad-size", f"allocates {size} columns")
@@ -44,6 +45,7 @@ def allocate(warp: Warp, blocks: list[Block], size: int) -> Generator[Wait, None
 
 
 def free(warp: Warp, blocks: list[Block], first: int, size: int) -> Iterator[Wait]:
+    warp.notify("tcgen05.dealloc")
     tmem = warp.block.tmem
     if first not in tmem.allocations:
         tmem.check_not_freed(warp, first)
@@ -73,7 +75,7 @@ def relinquish(warp: Warp) -> None:
 
 
 def _wait_for_peer(warp: Warp, blocks: list[Block], request: str) -> Iterator[Wait]:
-    """A pair acts together. The hardware may or may not block here, so this blocks but orders nothing."""
+    """Wait for the peer CTA to make the same request. The hardware may not block here, so the wait orders nothing."""
     mine = warp.block.tmem.pair_requests
     mine.append(request)
     warp.grid.progress += 1

@@ -18,7 +18,7 @@ class Operation:
     write: Access
 
     def read_with(self, find_excuse: FindExcuse) -> Access:
-        """A read of its own for an operand that has an excuse."""
+        """A separate read access, for an operand whose conflicts may be excused."""
         read = _access(self.warp, False, self.read.finished, self.read.pipeline)
         read.find_excuse = find_excuse
         return read
@@ -54,6 +54,7 @@ def commit(warp: Warp, lane: int, blocks: list[Block], offset: int) -> None:
         if block is not warp.block:
             block.note_smem_access(warp, _access(warp, True, stamp))
     released = warp.timeline.release_at_commit(warp.active, stamp)
+    warp.notify("tcgen05.commit", blocks=blocks)
 
     def complete() -> None:
         for barrier in barriers:
