@@ -18,7 +18,7 @@ _TELL_APART = "If `-m compilers`, which runs other compilers' code, passes on th
 _PASSED_HERE = "The driver or NVRTC: the same kernel and case have passed on this target{}."
 _UNTRIED = {
     "silicon": "The suite first: this kernel has passed only on another target{}. " + _TELL_APART,
-    "witness": "The suite first: a witness agrees{}, but this kernel has passed on no such GPU. " + _TELL_APART,
+    "witness": "The suite first: a witness agrees{}, but this kernel has never passed on this target. " + _TELL_APART,
     "provisional": "The suite first: the case rests on a reading of the specification alone{}. " + _TELL_APART,
     "conjecture": "The suite: no document settles this{}.",
 }

@@ -1,6 +1,6 @@
 """A plugin that removes each case's instruction under test from its PTX, on the model. Then no case may pass.
 
-PYTHONPATH=tests pytest -p unit.dropped --device model -n auto --tb=no -rp
+python -m tools.dropped --device model -n auto --tb=no -rp
 """
 
 import re
@@ -9,6 +9,9 @@ from dataclasses import replace
 import pytest
 
 from blackwell_cts.device import Module
+from blackwell_cts.scalar_instructions import SCALAR_INSTRUCTIONS
+
+from . import exec_pytest
 
 _COPY = r"cp\.(reduce\.)?async\.bulk\.(tensor|shared|global)"
 _MMA = r"tcgen05\.mma|wgmma\.mma_async"
@@ -30,7 +33,7 @@ UNDER_TEST = {
     r"scalar/test_extremes": r"(redux\.sync\.)?(min|max)\.\S*f32",
     r"scalar/test_approximations": r"\w+\.approx",
     r"scalar/test_wide_accesses": r"(ld|st)\.\S*(v8|v4\..64)",
-    r"scalar/test_st_bulk": r"st\.bulk",
+    **{rf"scalar/test_{row.name.replace('.', '_')}\.py": row.opcodes for row in SCALAR_INSTRUCTIONS},
     r"test_words_sent": r"(st|red)\.async",
     r"test_the_pending_count": r"mbarrier\.pending_count",
     r"copies_that_it_tracks": r"cp\.async\.mbarrier",
@@ -74,3 +77,7 @@ def _drop(request, device, monkeypatch):
     monkeypatch.setattr(Module, "__init__", load_without)
     monkeypatch.setattr(device, "_suite_modules", {})
     monkeypatch.setattr(device, "timeout", 10.0)
+
+
+if __name__ == "__main__":
+    exec_pytest("tools.dropped")

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-PTX = Path(__file__).parents[3] / "conformance" / "compilers" / "ptx"
-SOURCES = Path(__file__).parents[1] / "sources"
+PTX = Path(__file__).parents[2] / "tests/conformance/compilers/ptx"
+SOURCES = Path(__file__).with_name("sources")
 
 FP32_SUM = 2e-5  # tolerances, relative to the largest expected magnitude
 TF32_INPUTS = 3e-3
@@ -30,7 +30,7 @@ def zeros(dtype, *shape):
 
 
 def write(name, ptx, shows, description):
-    """`shows` matches what the witness is for: a compiler may silently choose another instruction."""
+    """Store a witness, if its PTX matches `shows`: a compiler may silently choose another instruction."""
     if not re.search(shows, ptx):
         raise ValueError(f"{name} has no {shows}")
     code = (re.sub(r"\s*//.*", "", line).rstrip() for line in ptx.splitlines())
