@@ -131,8 +131,8 @@ def test_a_version_2_report_opens_and_compares_with_a_real_run(pytester, compare
         ["passed"] * 8,
     )
 
-    monkeypatch.setenv("PYTHONPATH", str(paths.SUITE_ROOT / "tests"))
-    options = ["-p", "unit.rehearsal", "-p", "no:cacheprovider", "-k", "cache_hint", f"--report={tmp_path / 'new'}"]
+    monkeypatch.setenv("PYTHONPATH", str(paths.SUITE_ROOT))
+    options = ["-p", "tools.rehearsal", "-p", "no:cacheprovider", "-k", "cache_hint", f"--report={tmp_path / 'new'}"]
     pytester.runpytest_subprocess(paths.CONFORMANCE / "tma/test_hints.py", *options)
     output, exit_code = compare(VERSION_2, tmp_path / "new")
     assert (output.splitlines()[-1], exit_code) == ("NO REGRESSION in 8 cases", 0)
@@ -153,7 +153,7 @@ def test_the_report_names_the_outlier_and_puts_its_node_first(compare):
     assert document["devices"][-1]["identity"]["serial"] == "165"
 
     page = Page(Path("out"), "compare.html")
-    assert "OUTLIER 1 of 6 GPUs in question" in page.words
+    assert "OUTLIER 1 of 6 GPUs flagged" in page.words
     tones = [span["class"] for span in page.all("span") if span.get("class", "").startswith("cell")]
     assert tones == ["cell good", "cell bad", *["cell good"] * 4]
     assert {bar["title"]: bar["class"] for bar in page.all("i")} == {"5 GPUs at 100%": "good", "1 GPU at 75%": "bad"}
