@@ -1,4 +1,4 @@
-# blackwell-cts with its kernels compiled, for x86-64 or Arm. See docs/image.md.
+# blackwell-cts with its kernels compiled, for x86-64 or Arm. See docs/deploy.md.
 
 # Any base with glibc, Python 3.11 or later and its venv module will do. The driver comes from the host.
 ARG BASE=python:3.12-slim

@@ -30,7 +30,8 @@ The cases of each test file by evidence grade, and [the instructions that they e
 {grades}
 | observed | it records what the specification leaves open, and never counts as a pass |
 
-[Evidence grades](grades.md) says how each is checked. The `silicon` cases have passed on these GPUs only: {gpus}.
+[Adding a test](adding-a-test.md#grades) says how each is checked.
+The `silicon` cases have passed on these GPUs only: {gpus}.
 Of the graded cases that apply to sm_100a, {shares}.
 
 The counts are for the default run on a GPU. "On request" is what `--exhaustive`, `--allow-faults`, `--soak` and

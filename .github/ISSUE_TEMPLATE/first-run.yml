@@ -1,5 +1,5 @@
 name: First run on a Blackwell
-description: Send us a run, whether it passed or not. docs/first-run.md says what to run.
+description: Send us a run, whether it passed or not. "The first run on a Blackwell" in docs/running.md says what to run.
 title: "First run: "
 body:
   - type: textarea

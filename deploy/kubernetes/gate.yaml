@@ -12,7 +12,7 @@ spec:
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       initContainers:
         - name: blackwell-cts
-          image: registry.example.com/blackwell-cts:latest # see docs/image.md
+          image: registry.example.com/blackwell-cts:latest # see docs/deploy.md
           command:
             - sh
             - -c

@@ -26,7 +26,7 @@ spec:
         - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule} # a suspect is cordoned
       containers:
         - name: blackwell-cts
-          image: registry.example.com/blackwell-cts:latest # see docs/image.md
+          image: registry.example.com/blackwell-cts:latest # see docs/deploy.md
           args:
             - --soak=10m
             - --time-limit=20m

@@ -1,4 +1,4 @@
-"""compare.json, as docs/fleet.md describes it."""
+"""compare.json, as docs/reports.md describes it."""
 
 import json
 from dataclasses import asdict

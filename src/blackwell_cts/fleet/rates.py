@@ -1,4 +1,4 @@
-"""GPUs that are slower than identical ones, or than they were. docs/fleet.md says what the margins rest on."""
+"""GPUs that are slower than identical ones, or than they were. docs/reports.md says what the margins rest on."""
 
 import statistics
 from collections import defaultdict

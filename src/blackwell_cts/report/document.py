@@ -1,4 +1,4 @@
-"""Writing report.json, as docs/report-format.md describes it. `saved.py` reads it.
+"""Writing report.json, as docs/reports.md describes it. `saved.py` reads it.
 
 Ids are listed once, and each device has a column for each field. That keeps a fleet's reports quick to read.
 """

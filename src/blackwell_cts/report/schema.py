@@ -104,7 +104,7 @@ class SavedDevice(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class SavedReport(msgspec.Struct, frozen=True, kw_only=True):
-    """The report.json of one run of blackwell-cts. docs/report-format.md describes each member."""
+    """The report.json of one run of blackwell-cts. docs/reports.md describes each member."""
 
     format: Literal["blackwell-cts report"]
     version: Annotated[int, msgspec.Meta(ge=1, le=VERSION)]

@@ -1,4 +1,4 @@
-"""The evidence that tcgen05.mma cases rest on. `docs/tensor-cores.md` says what each source covers."""
+"""The evidence that tcgen05.mma cases rest on. `docs/tensor-cores.md` says which features have which grade."""
 
 import pytest
 

@@ -10,7 +10,7 @@ from blackwell_cts.sm_ids import named
 from .repeated import Repeated
 from .workloads import NEVER
 
-# Of the median. docs/every-sm.md has the measurements behind them.
+# Of the median. docs/bad-sms.md has the measurements behind them.
 _MARGINS = {"sm_90a": 0.03}
 _UNMEASURED_MARGIN = 0.10
 _LAUNCHES = 3
