@@ -94,6 +94,19 @@ def test_a_later_fault_does_not_hide_an_sm(units, screen):
     assert "later" in str(caught.value)
 
 
+def test_a_soak_tells_of_a_wrong_result_long_before_it_ends(units, screen):
+    units(a=5)
+    units.errors["a1", 7] = wrong_on_sm_2()
+    told = []
+    screen.record = lambda checked, wrong_results, failure=None: told.append((units.now, failure))
+
+    with pytest.raises(OddSms):
+        turns.soak_every_unit(DEVICE, screen, SimpleNamespace(seconds=30, progress=id))
+
+    when, failure = told[0]
+    assert (when < 6, failure.sms) == (True, [2])
+
+
 def test_a_soak_interleaves_the_units_by_their_shares(units, screen):
     units(a=5, b=20)
     rates = {}
