@@ -20,7 +20,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install -e '.[dev]'
-      - run: ALL_FAULTS=1 KILLS=20 pytest -n auto tests/unit/planted tests/unit/node/test_kills.py
+      - run: NIGHTLY=1 KILLS=20 pytest tests/unit --device model -n auto -m nightly
 
   targets:
     runs-on: ubuntu-latest

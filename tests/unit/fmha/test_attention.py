@@ -132,6 +132,7 @@ def test_a_prepared_problem_ends_with_its_buffers(model):
         attention.launch()
 
 
+@pytest.mark.nightly(sample=4)
 @pytest.mark.parametrize(
     ("source", "target", "dim", "define"),
     [

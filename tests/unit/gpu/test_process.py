@@ -102,6 +102,7 @@ def test_a_child_that_cannot_be_started_blames_the_host(monkeypatch, tmp_path):
         open_device("gpu:0")
 
 
+@pytest.mark.nightly(sample=3)
 @pytest.mark.parametrize("stopped", ["parent", "child", "parent child"])
 def test_a_run_that_is_suspended_past_a_deadline_goes_on(fake, stopped):
     script = f"""

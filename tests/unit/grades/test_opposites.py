@@ -79,6 +79,7 @@ def test_a_layout_that_is_wider_than_we_guessed_differs_alike_on_every_sm(tmp_pa
     assert "-unwritten" not in str(gpu["failures"])  # the model's finding, where a GPU's SMs would disagree
 
 
+@pytest.mark.nightly(sample=2)
 @pytest.mark.parametrize(("target", "changed"), [("sm_100a", CHANGED), ("sm_103a", CHANGED_ON_SM_103A)])
 def test_a_gpu_that_contradicts_them_all_passes_with_each_difference_listed(tmp_path, target, changed):
     gpu = passing_gpu(tmp_path, target, changed.values(), "--opposite=all")

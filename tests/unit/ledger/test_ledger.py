@@ -51,6 +51,7 @@ def test_a_statement_counts_for_its_own_instruction_alone(opcode, operands, form
     assert forms_of(opcode, operands) == forms
 
 
+@pytest.mark.nightly(sample=5)
 @needs_nvrtc("13.2")
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_listed_cases_are_in_the_default_run_and_execute_their_forms(target):

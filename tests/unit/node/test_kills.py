@@ -34,6 +34,7 @@ def kind_of(pid, command_line, supervisor):
     return "supervisor" if pid == supervisor else "session" if parent_of(pid) == supervisor else "worker"
 
 
+@pytest.mark.nightly(sample=2)
 @pytest.mark.parametrize("seed", range(int(os.environ.get("KILLS", 1))))
 @pytest.mark.parametrize("kind", ["supervisor", "session", "worker", "context", "watcher"])
 def test_a_killed_process_gives_no_pass_and_leaves_no_other_behind(project, command, kind, seed):

@@ -58,6 +58,7 @@ def test_a_run_ends_with_rows_then_causes_then_what_to_do_and_the_verdict(comman
     command(*shlex.split(confirm)[1:]).match.fnmatch_lines(["FAIL: 1 case failed on gpu:1 (SM 2)*"])
 
 
+@pytest.mark.nightly(sample=2)
 @pytest.mark.parametrize("option", ["--format=pytest", "-v", "--tb=long", "-s"])
 def test_pytests_own_view_is_an_option_away(command, option):
     run = command("-n0", "-k", "alike", option)

@@ -47,6 +47,7 @@ def test_a_gpu_that_only_differs_from_those_of_other_sessions_fails(project, com
     assert [gpu["verdict"]["action"] for gpu in project.report()["devices"]] == ["none", "replace", "none"]
 
 
+@pytest.mark.nightly(sample=2)
 @pytest.mark.parametrize("ending", ["os.kill(os.getpid(), 9)", "os._exit(0)", "os._exit(1)", "os._exit(77)"])
 def test_a_session_that_dies_keeps_its_results_and_costs_no_other_gpu(project, command, ending):
     project.machine("sm_100a", "sm_100a")
@@ -134,6 +135,7 @@ def test_no_other_plugin_is_loaded_unless_asked(project, command, options, expec
     assert (project.path / "loaded").read_text() == expected
 
 
+@pytest.mark.nightly(sample=2)
 @pytest.mark.parametrize(("arguments", "openings"), [(["-n2"], 2), (["-n0", "-k", "case"], 0), (["--collect-only"], 0)])
 def test_a_gpu_is_opened_during_collection_only_if_it_will_be_needed(project, command, arguments, openings):
     project.machine("sm_100a")
@@ -150,6 +152,7 @@ def test_a_gpu_that_cannot_be_opened_is_unusable_and_the_other_passes(project, c
     assert verdicts(project) == ["UNUSABLE", "PASS"]
 
 
+@pytest.mark.nightly(sample=2)
 @pytest.mark.parametrize(
     ("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.killpg), (signal.SIGHUP, os.kill)]
 )

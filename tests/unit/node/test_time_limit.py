@@ -17,6 +17,7 @@ CASES = """
 """
 
 
+@pytest.mark.nightly(sample=2)
 @pytest.mark.parametrize(
     ("body", "exit_code"),
     [
@@ -58,6 +59,7 @@ def test_a_soak_that_is_stopped_keeps_what_it_has_found(project, command):
     assert command("-n0", "--time-limit=7s", "--format=line").lines[0].startswith("FAIL: drain; replace gpu:0")
 
 
+@pytest.mark.nightly(sample=2)
 @pytest.mark.parametrize(
     "settings",
     [

@@ -41,6 +41,7 @@ def assert_caught_and_named(device, name, case):
     assert len(caught.value.sms) == case.suspects, caught.value
 
 
+@pytest.mark.nightly(sample=6)
 @pytest.mark.parametrize(("name", "case"), ON_THE_MODEL)
 @pytest.mark.usefixtures("no_reruns")
 def test_on_the_model(name, case):
@@ -59,6 +60,7 @@ def test_on_a_gpu(gpu, name, case, monkeypatch, request):
     assert_caught_and_named(gpu, name, case)
 
 
+@pytest.mark.nightly
 def test_smoke_has_the_catching_case_on_every_target_that_has_the_instruction():
     devices = ",".join(f"model:{target}" for target in arch.TARGETS)
     smoke = set(run_pytest("-m", "smoke", f"--device={devices}", "--collect-only", "-q").stdout.splitlines())

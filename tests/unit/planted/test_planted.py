@@ -1,7 +1,6 @@
-"""A sample of the planted faults is run, and the rest must still apply. ALL_FAULTS=1 runs them all."""
+"""A sample of the planted faults is run, and the rest must still apply. NIGHTLY=1 runs them all."""
 
 import importlib
-import os
 import pkgutil
 import re
 import shutil
@@ -20,7 +19,6 @@ FAULTS = [
     if not module.name.startswith("test_")
     for fault in importlib.import_module(f"{planted.__name__}.{module.name}").FAULTS
 ]
-SAMPLE = FAULTS if os.environ.get("ALL_FAULTS") else FAULTS[::10]
 # An edit that merely crashes the model would fail any case, and prove nothing.
 HONEST_FAILURE = re.compile(r"([\w.]*\.)?(Mismatch|KernelFault|TensorMapError|Failed|AssertionError)\b|assert ")
 
@@ -44,7 +42,8 @@ def test_the_edit_still_applies_and_its_tests_exist(fault):
         assert f"def {test}(" in (SUITE_ROOT / file).read_text()
 
 
-@pytest.mark.parametrize("fault", SAMPLE)
+@pytest.mark.nightly(sample=20)
+@pytest.mark.parametrize("fault", FAULTS)
 def test_the_suite_catches(fault, tmp_path):
     broken_copy(fault, tmp_path)
 

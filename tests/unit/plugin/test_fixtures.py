@@ -151,6 +151,7 @@ SEEDS = """
 """
 
 
+@pytest.mark.nightly
 def test_each_run_has_a_new_seed_which_all_its_gpus_and_workers_share(project):
     project.machine("sm_100a", "sm_100a")
     project.write(SEEDS)

@@ -59,6 +59,7 @@ def test_trouble_with_the_folder_during_a_run_is_unusable(project, processes, tr
     result.stdout.fnmatch_lines(["*temporary folder is missing, full or damaged*"])
 
 
+@pytest.mark.nightly(sample=3)
 @pytest.mark.parametrize("processes", ["-n0", "-n1"])
 @pytest.mark.parametrize("failing", ["tempfile.mkdtemp", "blackwell_cts.run.shared_state.write_atomically"])
 def test_a_temporary_folder_that_is_full_from_the_start_is_unusable(project, failing, processes):

@@ -161,6 +161,7 @@ def test_a_worker_that_is_killed_in_a_teardown_leaves_no_pass(project):
     assert project.run("-n1").ret == 11
 
 
+@pytest.mark.nightly
 def test_a_worker_that_dies_before_it_is_ready_is_replaced(project, monkeypatch):
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # this test may itself be in a worker
     project.machine("sm_100a", "sm_100a")
@@ -212,6 +213,7 @@ STALLS = """
 """
 
 
+@pytest.mark.nightly(sample=3)
 @pytest.mark.parametrize(("number", "workers"), [(signal.SIGTERM, "0"), (signal.SIGHUP, "0"), (signal.SIGINT, "1")])
 def test_a_stopped_run_leaves_a_report_of_what_did_not_run_and_no_process(project, number, workers):
     project.write(STALLS)

@@ -48,6 +48,7 @@ def test_a_reproducer_from_the_model_names_no_gpu(repro, tmp_path):
     assert "serial" not in (tmp_path / "README.md").read_text()
 
 
+@pytest.mark.nightly
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_the_program_finds_that_gpu_or_says_how_to_choose_another(ticket):
     def run(gpus, *options):

@@ -36,6 +36,7 @@ def test_every_unit_is_tried_here():
     assert {*PLANTED_UNITS, *OTHERS, "long_mixes"} == {*UNITS}
 
 
+@pytest.mark.nightly(sample=6)
 @pytest.mark.parametrize("unit", [*PLANTED_UNITS, *OTHERS])
 def test_a_defect_of_each_unit_is_named(screen, unit, monkeypatch):
     """Three SMs are the fewest that have a majority. Three units run just one program, since the model is slow."""
@@ -72,6 +73,7 @@ def test_several_bad_sms_are_each_named(screen):
     assert [each.instructions for each in screen.wrong_results] == [["fma.rz.f32"], ["sqrt.rn.f32"], ["max.f32"]]
 
 
+@pytest.mark.nightly(sample=3)
 @pytest.mark.parametrize(("unit", "instruction"), [("fp32", r"min\.f32"), ("fp32", r"fma\.rz"), ("mma.sync", r"mma\.")])
 def test_a_sign_that_is_always_wrong_does_not_cancel(screen, unit, instruction):
     assert failure_of(screen, unit, RareDefects((always(instruction, 2, bit=31),)), "sm_90a", 3).sms == [2]

@@ -41,6 +41,7 @@ def test_in_the_mixes_every_form_comes_straight_after_one_of_each_unit():
         assert any((before, form) in pairs for before in befores), (befores[0], form)
 
 
+@pytest.mark.nightly
 def test_the_long_mixes_outgrow_the_instruction_cache():
     with open_device("model") as device:
         for _, module in modules_of(device, mixes.long_programs):
@@ -57,6 +58,7 @@ def test_d_may_be_in_either_half_of_tmem(seed):
     assert (products != products[0, 0]).mean() > 0.5
 
 
+@pytest.mark.nightly(sample=3)
 @pytest.mark.parametrize(("target", "unit"), [("sm_120a", "mma.sync"), ("sm_120a", "memory"), ("sm_90a", "wgmma")])
 def test_the_programs_that_sm_100a_lacks_pass_in_strict_mode(screen, target, unit):
     screen.sm_count = 2
