@@ -1,4 +1,4 @@
-# What is too slow for every change: all the planted faults, many kills of each kind of process, and the whole suite on
+# What is too slow for every change: the tests marked `nightly` in full, many kills of each kind of process, and the whole suite on
 # the model of each target but the default one.
 name: Nightly
 
