@@ -18,7 +18,7 @@ import pytest
 from blackwell_cts import paths, silicon
 from blackwell_cts.device import cache
 from blackwell_cts.node import info
-from blackwell_cts.node.output import show
+from blackwell_cts.node.output import discard_output, show
 from blackwell_cts.node.supervisor import Takeover
 from blackwell_cts.plugin.options import device_names, screen_seed
 from blackwell_cts.plugin.session import COMMAND_PLUGIN
@@ -64,8 +64,8 @@ def main(arguments: Sequence[str] | None = None, started: float | None = None) -
     try:
         exit_code = _dispatch(list(sys.argv[1:] if arguments is None else arguments), started or time.monotonic())
         sys.stdout.flush()
-    except BrokenPipeError:  # as after `| head`. Python flushes once more on its way out
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as after `| head`
+        discard_output()
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return pytest.ExitCode.INTERRUPTED.value

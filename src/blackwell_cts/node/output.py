@@ -33,7 +33,12 @@ def even_if_unread() -> Iterator[None]:
     try:
         yield
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output()
+
+
+def discard_output() -> None:
+    """Sends all further output to /dev/null, Python's last flush included."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def view_for(config: pytest.Config, setup: Setup, tally: Tally) -> "View":

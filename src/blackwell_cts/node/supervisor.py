@@ -31,7 +31,6 @@ from blackwell_cts.run.tally import Tally
 from blackwell_cts.run.watch import Watch
 
 _VIEW_SECONDS = 0.25
-_CHUNK = 16  # cases that xdist gives a worker at a time: few, so that the first in order run first
 _LAST_SNAPSHOT_SECONDS = 0.75  # for NVML, once a run has been stopped
 # Kept back from the time limit: for the last snapshots and the report.
 _RESERVE_SECONDS, _RESERVE_SECONDS_EACH = 1.75, 0.25
@@ -142,7 +141,7 @@ class _Supervisor:
         if folder := cache.writable_folder("pytest"):  # sessions would overwrite each other's list for --lf
             ours.append(f"--override-ini=cache_dir={folder / devices[0].name}")
         end = self._arguments.index("--") if "--" in self._arguments else len(self._arguments)
-        return [f"--maxschedchunk={_CHUNK}", *self._arguments[:end], *ours, *self._arguments[end:]]
+        return [*self._arguments[:end], *ours, *self._arguments[end:]]
 
     def _wait_for_sessions(self) -> None:
         while not (self._must_stop or self._having(_ExitCode.USAGE_ERROR)):

@@ -12,6 +12,8 @@ from blackwell_cts.plugin.traits import check_marker_expression
 from blackwell_cts.processes import one_blas_thread
 from blackwell_cts.run.contexts import most_contexts
 
+_CHUNK = 16  # tests that xdist gives a worker at a time: few, so that the first in order run first
+
 
 class Controller:
     def __init__(self, config: pytest.Config, cts: Session) -> None:
@@ -56,6 +58,7 @@ class Controller:
                 f"--tx would put {len(specs)} contexts on a GPU: use -n, or raise --workers-per-gpu"
             )
         if self._cts.is_suite:
+            self._option.maxschedchunk = self._option.maxschedchunk or _CHUNK
             patch = self._cts.cleanup.enter_context(pytest.MonkeyPatch.context())
             for name, value in one_blas_thread().items():
                 patch.setenv(name, value)
